@@ -1,0 +1,123 @@
+#include "api/handles.h"
+#include "nets/retrieval/describe.h"
+#include "runtime/tensor_run.h"
+
+using namespace ws;
+using namespace ws::api;
+
+namespace {
+
+std::vector<Shape> shapes_from(const ws_shape* shapes, size_t count) {
+  std::vector<Shape> result;
+  for (const ws_shape& shape : array(shapes, count, "the array of shapes")) result.push_back(shape_from(shape));
+  return result;
+}
+
+std::vector<View> views_from(const ws_tensor* tensors, size_t count) {
+  std::vector<View> result;
+  for (const ws_tensor& tensor : array(tensors, count, "the array of tensors")) result.push_back(view_from(tensor));
+  return result;
+}
+
+RunSize largest_size(const ws_context* handle, const ws_shape* largest, size_t count) {
+  const Context& context = deref(handle, "context").context;
+  const std::vector<Shape> shapes = shapes_from(largest, count);
+  if (handle->task == WS_TASK_RUN) return tensor_run_size(context, shapes);
+  require(count == 1 && shapes[0].rank() == 2, "expected the one shape [height, width]");
+  return largest_describe_size(context, shapes[0][0], shapes[0][1]);
+}
+
+Context& describing(ws_context* handle, size_t size) {
+  const size_t expected = context_for(WS_TASK_DESCRIBE, handle).descriptor_size;
+  require(size == expected, "size is {}, expected {}", size, expected);
+  return handle->context;
+}
+
+}  // namespace
+
+ws_status ws_context_create(const ws_model* model, const ws_context_options* given, ws_context** context) {
+  return create(context, [&] {
+    const ModelFile& file = deref(model, "model").model->file();
+    const ws_context_options options = read_options(given);
+    const auto task = enum_from<ws_task>(options.task, WS_TASK_DESCRIBE, "task");
+    Graph graph = task == WS_TASK_RUN ? file.graph : descriptor_graph(file);
+    if (options.output_count > 0) {
+      require(task == WS_TASK_RUN, "outputs can be chosen only with WS_TASK_RUN");
+      graph.outputs.clear();
+      for (const char* name : array(options.outputs, options.output_count, "outputs"))
+        graph.outputs.push_back(text(name, "an output's name"));
+    }
+    const ContextOptions settings{options.memory_limit_bytes > 0 ? options.memory_limit_bytes : SIZE_MAX,
+                                  options.profile != 0, model->log};
+    std::unique_ptr<ws_context> handle(
+        new ws_context{Context(model->model, std::move(graph), settings), task, model->path});
+    if (task == WS_TASK_DESCRIBE) handle->descriptor_size = descriptor_size(handle->context);
+    return handle.release();
+  });
+}
+
+void ws_context_free(ws_context* context) { delete context; }
+
+ws_status ws_context_memory_bytes(const ws_context* context, const ws_shape* largest, size_t count, size_t* bytes) {
+  return guarded([&] {
+    const RunSize size = largest_size(context, largest, count);
+    deref(bytes, "bytes") = context->context.executor().arena_bytes(size);
+  });
+}
+
+ws_status ws_context_prepare(ws_context* context, const ws_shape* largest, size_t count, void* memory, size_t bytes) {
+  return guarded([&] {
+    const RunSize size = largest_size(context, largest, count);
+    context->context.prepare(size, {static_cast<std::byte*>(memory), memory ? bytes : 0});
+  });
+}
+
+ws_status ws_context_layer_times(ws_context* context, const ws_layer_time** times, size_t* count) {
+  return guarded([&] {
+    std::vector<ws_layer_time>& stored = deref(context, "context").layer_times;
+    stored.clear();
+    for (const LayerTime& time : context->context.layer_times())
+      stored.push_back({time.name.c_str(), time.op.c_str(), time.milliseconds});
+    deref(times, "times") = stored.data();
+    deref(count, "count") = stored.size();
+  });
+}
+
+ws_status ws_output_shapes(const ws_context* context, const ws_shape* inputs, size_t input_count, ws_shape* outputs,
+                           size_t output_count) {
+  return guarded([&] {
+    const std::vector<Shape> shapes =
+        output_shapes(context_for(WS_TASK_RUN, context).context, shapes_from(inputs, input_count));
+    require(output_count == shapes.size(), "output_count is {}, expected {}", output_count, shapes.size());
+    std::transform(shapes.begin(), shapes.end(), &deref(outputs, "outputs"), shape_to_c);
+  });
+}
+
+ws_status ws_run(ws_context* context, const ws_tensor* inputs, size_t input_count, const ws_tensor* outputs,
+                 size_t output_count) {
+  return guarded([&] {
+    run_tensors(context_for(WS_TASK_RUN, context).context, views_from(inputs, input_count),
+                views_from(outputs, output_count));
+  });
+}
+
+ws_status ws_run_enqueue(ws_context* context, const ws_tensor* inputs, size_t input_count, const ws_tensor* outputs,
+                         size_t output_count, void* stream, int32_t* overflow) {
+  return guarded([&] {
+    enqueue_tensors(context_for(WS_TASK_RUN, context).context, views_from(inputs, input_count),
+                    views_from(outputs, output_count), stream, overflow);
+  });
+}
+
+ws_status ws_descriptor_size(const ws_context* context, size_t* size) {
+  return guarded([&] { deref(size, "size") = context_for(WS_TASK_DESCRIBE, context).descriptor_size; });
+}
+
+ws_status ws_describe(ws_context* context, const ws_image* image, float* descriptor, size_t size) {
+  return guarded([&] { describe(describing(context, size), image_from(image), descriptor); });
+}
+
+ws_status ws_describe_enqueue(ws_context* context, const ws_image* image, float* descriptor, size_t size, void* stream,
+                              int32_t* overflow) {
+  return guarded([&] { enqueue_describe(describing(context, size), image_from(image), descriptor, stream, overflow); });
+}

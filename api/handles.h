@@ -1,0 +1,33 @@
+// The handles that more than one file of the C API looks into.
+#pragma once
+
+#include "api/boundary.h"
+#include "runtime/context.h"
+
+struct ws_model {
+  std::shared_ptr<const ws::Model> model;
+  std::string path, device_name;
+  std::function<void(const std::string&)> log;
+  std::vector<const char*> input_names, output_names;
+  ws_model_info info;
+};
+
+struct ws_context {
+  ws::Context context;
+  ws_task task;
+  std::string model_path;
+  size_t descriptor_size = 0;
+  std::vector<ws_layer_time> layer_times;
+};
+
+namespace ws::api {
+
+// The handle, if it was created for this task.
+template <class Handle>
+Handle& context_for(ws_task task, Handle* context) {
+  require(deref(context, "context").task == task, "this call needs a context created with {}",
+          task == WS_TASK_RUN ? "WS_TASK_RUN" : "WS_TASK_DESCRIBE");
+  return *context;
+}
+
+}  // namespace ws::api

@@ -1,0 +1,76 @@
+#include <filesystem>
+
+#include "api/handles.h"
+#include "layers/table.h"
+#include "nets/backbones/convert.h"
+
+using namespace ws;
+using namespace ws::api;
+
+namespace {
+
+ws_model* load(const ws_model_options* given, const std::string& path, const std::function<ModelFile()>& read) {
+  const ws_model_options options = read_options(given);
+  const DeviceChoice choice = choose_device(options.device ? options.device : "auto", options.threads);
+  const int precision = enum_from<int>(options.precision, WS_PRECISION_BF16, "precision");
+  const DType usual = choice.device.is_cuda() ? DType::f16 : DType::f32;
+  const DType dtype = precision == WS_PRECISION_AUTO ? usual : static_cast<DType>(precision - WS_PRECISION_F32);
+
+  auto handle = std::make_unique<ws_model>();
+  handle->log = [options](const std::string& message) {
+    if (options.log) options.log(options.log_user, message.c_str());
+  };
+  if (!choice.why_not_gpu.empty()) handle->log("using the CPU: " + choice.why_not_gpu);
+  handle->model = std::make_shared<const Model>(read(), layer_table(), choice.device, dtype);
+  if (!path.empty()) handle->path = std::filesystem::canonical(path);
+  handle->device_name = choice.device.name();
+  const Graph& graph = handle->model->file().graph;
+  for (const GraphInput& input : graph.inputs) handle->input_names.push_back(input.name.c_str());
+  for (const std::string& output : graph.outputs) handle->output_names.push_back(output.c_str());
+  handle->info = {handle->device_name.c_str(), static_cast<ws_precision>(WS_PRECISION_F32 + static_cast<int>(dtype)),
+                  graph.inputs.size(),         graph.outputs.size(),
+                  handle->input_names.data(),  handle->output_names.data()};
+  return handle.release();
+}
+
+}  // namespace
+
+ws_status ws_convert_weights(const char* source_path, const char* net, const ws_convert_options* options,
+                             const char* model_path) {
+  return guarded([&] {
+    const int max_side = read_options(options).max_side;
+    const std::string source = text(source_path, "source_path"), target = text(model_path, "model_path");
+    std::error_code missing;
+    require(!std::filesystem::equivalent(source, target, missing), "{} would replace its own source", target);
+    ModelFile model = convert_backbone(source, text(net, "net"));
+    if (max_side != 0) model.preprocessing.value().max_side = max_side;
+    write_model(target, model);
+  });
+}
+
+ws_status ws_model_inspect(const char* path, char** json) {
+  return create(json, [&] {
+    const std::string summary = model_summary(read_model(text(path, "path")));
+    return static_cast<char*>(std::memcpy(new char[summary.size() + 1], summary.c_str(), summary.size() + 1));
+  });
+}
+
+void ws_text_free(char* text) { delete[] text; }
+
+ws_status ws_model_load(const char* path, const ws_model_options* options, ws_model** model) {
+  return create(model, [&] { return load(options, text(path, "path"), [&] { return read_model(path); }); });
+}
+
+ws_status ws_model_load_memory(const void* bytes, size_t size, const ws_model_options* options, ws_model** model) {
+  return create(model, [&] {
+    const auto file = array(static_cast<const std::byte*>(bytes), size, "bytes");
+    return load(options, "",
+                [&] { return concerning("the model", [&] { return parse_model(copy_bytes(file.data(), size)); }); });
+  });
+}
+
+void ws_model_free(ws_model* model) { delete model; }
+
+ws_status ws_model_get_info(const ws_model* model, const ws_model_info** info) {
+  return create(info, [&] { return &deref(model, "model").info; });
+}

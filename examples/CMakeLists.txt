@@ -1,0 +1,2 @@
+add_executable(example-search search.c)
+target_link_libraries(example-search PRIVATE warpsight)

@@ -1,0 +1,14 @@
+file(GLOB host_sources CONFIGURE_DEPENDS */*.cpp)
+list(FILTER host_sources EXCLUDE REGEX "/no_cuda.cpp$")
+add_library(ws_kernels STATIC ${host_sources})
+target_link_libraries(ws_kernels PUBLIC ws_dependencies PRIVATE OpenMP::OpenMP_CXX)
+
+# Whatever links ws_kernels adds one back end: this one, or the emulator's build of the same *_cuda.cu files.
+if(WARPSIGHT_CUDA)
+  file(GLOB cuda_sources CONFIGURE_DEPENDS */*.cu)
+  add_library(ws_backend OBJECT ${cuda_sources})
+  target_link_libraries(ws_backend PUBLIC CUDA::cudart_static)
+else()
+  add_library(ws_backend OBJECT core/no_cuda.cpp)
+endif()
+target_link_libraries(ws_backend PUBLIC ws_kernels)

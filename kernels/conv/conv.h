@@ -1,0 +1,22 @@
+// 2-D convolution on channels-last maps, with zero padding and fp32 sums. Results repeat bit for bit for the same
+// shapes, device and thread count. A value that is not finite may spoil its neighbours within a 4x4 output tile.
+#pragma once
+
+#include "kernels/conv/filter.h"
+
+namespace ws {
+
+// Shape and scratch: conv_shape and conv_scratch_bytes.
+void conv(const Queue& queue, const Filter& filter, const ConvTensors& io, const TileOverride& forced = {});
+
+namespace cpu {
+void conv(const Queue& queue, const ConvProblem& problem);
+void depthwise_conv(const Queue& queue, const ConvProblem& problem, const float* weights);
+}  // namespace cpu
+
+namespace cuda {
+void conv(const Queue& queue, const ConvProblem& problem, const TileOverride& forced);
+void depthwise_conv(const Queue& queue, const ConvProblem& problem, const float* weights);
+}  // namespace cuda
+
+}  // namespace ws

@@ -1,0 +1,109 @@
+// The tile engine's loader for dense convolution.
+#include "kernels/conv/conv.h"
+#include "kernels/cpu/tile_engine.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/conv/conv_cpu.cpp"
+#include <hwy/foreach_target.h>
+
+#include "kernels/cpu/vector-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace ws::cpu::HWY_NAMESPACE {
+
+template <class T, class Element>
+HWY_INLINE void copy_run(const T* source, Element* target, int count) {
+  if constexpr (std::is_same_v<T, BFloat16> && std::is_same_v<Element, BFloat16>) {
+    for (int i = 0; i < count; i += kLanes) {
+      store_lanes(load_lanes(Tag16(), &source[i].bits, count - i), Tag16(), &target[i].bits, count - i);
+    }
+  } else {
+    convert(source, target, count);
+  }
+}
+
+// Copies runs of values that are adjacent in both the input and the tile. Without groups or dilation a run spans a
+// whole row of the kernel, which is what keeps a 3-channel stem fast.
+template <class T, class Element>
+void gather_windows(const ConvProblem& problem, const TileRequest& request) {
+  const MapSize in = problem.in;
+  const Window window = problem.window;
+  const int channels = in.channels / problem.product.groups;
+  const int run_limit = problem.product.groups == 1 && window.x.dilation == 1 ? window.x.size * channels : channels;
+  const int64_t line_elements = int64_t{in.width} * in.channels;
+  const int64_t stride = int64_t{request.stride_words} * sizeof(float) / sizeof(Element);
+  const Pixel first = pixel_at(request.first_row, problem.out);
+  for (int done = 0; done < request.depth;) {
+    const int depth = request.first_depth + done, tap = depth / channels;
+    const int run = std::min(run_limit - depth % run_limit, request.depth - done);
+    const int dy = tap / window.x.size * window.y.dilation, dx = tap % window.x.size * window.x.dilation;
+    const int channel = request.group * channels + depth % channels;
+    Element* target = static_cast<Element*>(request.tile) + done;
+    Pixel pixel = first;
+    for (int row = 0; row < request.rows; ++row, target += stride) {
+      const int y = window.y.origin(pixel.y) + dy;
+      const int64_t start = int64_t{window.x.origin(pixel.x) + dx} * in.channels + channel;
+      const int64_t begin = std::max<int64_t>(start, 0);
+      const int64_t count = inside(y, in.height) ? std::min(start + run, line_elements) - begin : 0;
+      if (HWY_UNLIKELY(count < run)) std::fill_n(target, run, Element{});
+      if (HWY_LIKELY(count > 0)) {
+        copy_run(static_cast<const T*>(problem.input) + element_offset(in, pixel.image, y, 0) + begin,
+                 target + (begin - start), static_cast<int>(count));
+      }
+      advance(pixel, problem.out);
+    }
+    done += run;
+  }
+}
+
+void gather_dense(const ConvProblem& problem, const TileRequest& request) {
+  if (request.operand == Operand::bf16_pair) return gather_windows<BFloat16, BFloat16>(problem, request);
+  with_float_type(problem.product.dtype, [&]<class T>(T) { gather_windows<T, float>(problem, request); });
+}
+
+}  // namespace ws::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace ws::cpu {
+namespace {
+
+HWY_EXPORT(gather_dense);
+
+class DenseLoader final : public TileLoader {
+ public:
+  explicit DenseLoader(const ConvProblem& problem) : problem_(problem) {}
+
+  RowBlock load(const TileRequest& request) const override {
+    if (is_operand_already(request.operand)) {
+      const auto element_bytes = static_cast<int64_t>(size_of(problem_.product.dtype));
+      const int64_t first = int64_t{request.first_row} * problem_.in.channels +
+                            int64_t{request.group} * problem_.product.depth + request.first_depth;
+      return {static_cast<const std::byte*>(problem_.input) + first * element_bytes,
+              problem_.in.channels * element_bytes / 4};
+    }
+    HWY_DYNAMIC_DISPATCH(gather_dense)(problem_, request);
+    return {request.tile, request.stride_words};
+  }
+
+ private:
+  bool is_operand_already(Operand operand) const {
+    const auto plain = [](const WindowAxis& axis) {
+      return axis.size == 1 && axis.stride == 1 && axis.pad_before == 0 && axis.pad_after == 0;
+    };
+    const bool whole_pairs = problem_.product.depth % 2 == 0 && reinterpret_cast<uintptr_t>(problem_.input) % 4 == 0;
+    return plain(problem_.window.y) && plain(problem_.window.x) &&
+           (operand == Operand::bf16_pair ? whole_pairs : problem_.product.dtype == DType::f32);
+  }
+
+  const ConvProblem& problem_;
+};
+
+}  // namespace
+
+void conv(const Queue& queue, const ConvProblem& problem) {
+  multiply_tiles(queue, problem.product, DenseLoader(problem));
+}
+
+}  // namespace ws::cpu
+#endif

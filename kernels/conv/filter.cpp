@@ -1,0 +1,83 @@
+#include "kernels/conv/filter.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "kernels/conv/winograd.h"
+#include "kernels/cpu/tile_engine.h"
+#include "kernels/device/tile_plan.h"
+
+namespace ws {
+namespace {
+
+Buffer pack_depthwise(const Device& device, const Weights& weights) {
+  std::vector<float> packed(size_t{1} * weights.taps * weights.groups);
+  cpu::gather_panel(weights, 0, weights.groups, weights.groups, packed.data());
+  return Buffer::upload(device, packed.data(), packed.size() * sizeof(float));
+}
+
+}  // namespace
+
+Filter pack_filter(const Device& device, DType dtype, const ConvParams& params, const ConstView& weight,
+                   const ConstView& bias, FilterUse use) {
+  require(is_float(dtype), "type is {}, expected f32, f16 or bf16", name_of(dtype));
+  require_valid(params.window);
+  const Shape& shape = weight.shape;
+  require(shape.rank() == 4 && shape.count() > 0, "weight is {}, expected [out, in / groups, height, width]", shape);
+  require_tensor("weight", weight, DType::f32, {shape[0], shape[1], params.window.y.size, params.window.x.size});
+  require(params.groups > 0 && shape[0] % params.groups == 0, "groups is {}, expected a divisor of the {} outputs",
+          params.groups, shape[0]);
+  require(shape.count() <= Shape::kMaxSize, "weight is {}, expected at most 2^30 values", shape);
+  if (bias.data) require_tensor("bias", bias, DType::f32, {shape[0]});
+
+  const Weights weights{weight.as<float>(), params.groups, static_cast<int>(shape[0] / params.groups),
+                        static_cast<int>(shape[1]), params.window.taps()};
+  Filter filter{device, dtype, params, weights.channels * params.groups, weights.columns * params.groups};
+  if (bias.data) filter.bias = Buffer::upload(device, bias.data, bias.bytes());
+  if (use == FilterUse::dense && weights.columns == 1 && weights.channels == 1) {
+    filter.depthwise = pack_depthwise(device, weights);
+  } else if (device.is_cuda()) {
+    filter.tiled = cuda::pack_rows(device, dtype, weights);
+  } else {
+    filter.tiled = cpu::pack_panels(device, dtype, weights);
+    if (use == FilterUse::dense && cpu::winograd_suits(params.window, weights)) {
+      filter.winograd = cpu::pack_winograd(device, weights);
+    }
+  }
+  return filter;
+}
+
+Shape conv_shape(const Filter& filter, const Shape& input) {
+  require(map_size("input", input).channels == filter.in_channels, "input has {} channels, expected {}", input[3],
+          filter.in_channels);
+  return windowed_shape(input, filter.params.window, filter.out_channels);
+}
+
+size_t conv_scratch_bytes(const Filter& filter, const Device& device) {
+  if (filter.depthwise.data()) return 0;
+  if (device.is_cuda()) return cuda::tile_scratch_bytes(device);
+  return std::max(cpu::tile_scratch_bytes(device),
+                  filter.winograd.data() ? cpu::winograd_scratch_bytes(device, filter.in_channels) : 0);
+}
+
+ConvProblem checked_problem(const Queue& queue, const Filter& filter, const ConvTensors& io) {
+  require(queue.device.cuda_index == filter.device.cuda_index, "the filter is on {}, but the call is on {}",
+          filter.device.name(), queue.device.name());
+  const Shape shape = conv_shape(filter, io.input.shape);
+  require_tensor("input", io.input, filter.dtype, io.input.shape);
+  require_tensor("output", io.output, filter.dtype, shape);
+  if (io.residual.data) require_tensor("residual", io.residual, filter.dtype, shape);
+  require(io.input.data != io.output.data || shape.count() == 0, "output is the input, expected other memory");
+  require_scratch(queue, conv_scratch_bytes(filter, queue.device));
+  require_overflow_flag(queue, filter.dtype);
+
+  const ConvParams& params = filter.params;
+  const MapSize out = map_size("output", shape);
+  const Epilogue epilogue{io.output.data,          out.channels,     queue.overflow,
+                          filter.bias.as<float>(), io.residual.data, params.activation};
+  return {io.input.data, map_size("input", io.input.shape), out, params.window,
+          Product{filter.dtype, static_cast<int>(pixel_count(out)), params.groups, out.channels / params.groups,
+                  params.window.taps() * (filter.in_channels / params.groups), filter.tiled.data(), epilogue}};
+}
+
+}  // namespace ws

@@ -1,0 +1,63 @@
+#include "kernels/core/device.h"
+
+#include <charconv>
+
+#include "kernels/core/cuda_api.h"
+#include "kernels/core/error.h"
+#include "kernels/cpu/parallel.h"
+
+namespace ws {
+namespace {
+
+constexpr int kMaxThreads = 1024;
+
+Device cuda_device(int index) {
+  const int count = cuda::device_count();
+  if (index >= count) fail(ErrorCode::no_device, "cuda:{} was asked for, but this machine has {} GPU(s)", index, count);
+  const cuda::Properties gpu = cuda::properties(index);
+  if (gpu.major < 8) {
+    fail(ErrorCode::unsupported, "{} has compute capability {}.{}, and warpsight needs 8.0 or later", gpu.name,
+         gpu.major, gpu.minor);
+  }
+  return {index, gpu.multiprocessors};
+}
+
+int parse_cuda_index(std::string_view request) {
+  if (request == "cuda") return 0;
+  if (request.starts_with("cuda:")) {
+    int index = -1;
+    const char* end = request.data() + request.size();
+    if (std::from_chars(request.data() + 5, end, index).ptr == end && index >= 0) return index;
+  }
+  fail(ErrorCode::invalid_argument, "device is \"{}\", expected auto, cpu, cuda or cuda:N", request);
+}
+
+}  // namespace
+
+std::string Device::name() const { return is_cuda() ? fmt::format("cuda:{}", cuda_index) : "cpu"; }
+
+Device cpu_device(int threads) {
+  require(threads >= 0 && threads <= kMaxThreads, "threads is {}, expected 0 to {}", threads, kMaxThreads);
+  return {-1, threads > 0 ? threads : cpu::default_threads()};
+}
+
+DeviceChoice choose_device(std::string_view request, int threads) {
+  const Device cpu = cpu_device(threads);
+  if (request == "cpu") return {cpu, {}};
+  if (request != "auto") return {cuda_device(parse_cuda_index(request)), {}};
+  try {
+    return {cuda_device(0), {}};
+  } catch (const Error& error) {
+    return {cpu, error.code() == ErrorCode::no_device ? "" : error.what()};
+  }
+}
+
+DeviceScope::DeviceScope(const Device& device) {
+  if (device.is_cuda()) previous_ = cuda::switch_device(device.cuda_index);
+}
+
+DeviceScope::~DeviceScope() {
+  if (previous_ >= 0) cuda::restore_device(previous_);
+}
+
+}  // namespace ws

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstdint>
+
+namespace ws {
+
+// The values are those of ws_activation in the C API. Each passes NaN through.
+enum class Activation { identity, relu, relu6, sigmoid };
+
+// How fp32 sums become a result: output[row, column] = activation(sum + bias[column] + residual[row, column]).
+struct Epilogue {
+  void* output = nullptr;
+  int64_t row_stride = 0;          // In elements, of output and residual.
+  int32_t* overflow = nullptr;     // See Queue.
+  const float* bias = nullptr;     // Optional.
+  const void* residual = nullptr;  // Optional; may be the output itself.
+  Activation activation = Activation::identity;
+};
+
+}  // namespace ws

@@ -1,0 +1,47 @@
+// The CPU tile engine: output = epilogue(left x weights), where a loader makes `left` one cache-sized tile at a time.
+#pragma once
+
+#include "kernels/core/buffer.h"
+#include "kernels/core/product.h"
+#include "kernels/core/queue.h"
+#include "kernels/cpu/panel_product.h"
+
+namespace ws::cpu {
+
+inline constexpr int kMaxTileRows = 144;
+
+// A part of the left operand. Depth counts elements, in the order (tap, channel).
+struct TileRequest {
+  int group;
+  int first_row, rows;
+  int first_depth, depth;
+  Operand operand;
+  void* tile;  // Room for [rows][stride_words] words.
+  int stride_words;
+};
+
+class TileLoader {
+ public:
+  // Fills the request's tile and returns it, or returns the same values where they already lie.
+  virtual RowBlock load(const TileRequest& request) const = 0;
+
+ protected:
+  ~TileLoader() = default;
+};
+
+// Writes `columns` output channels of `weights` as [depth][stride] floats, with zeros in the spare columns.
+void gather_panel(const Weights& weights, int first_column, int columns, int stride, float* panel);
+
+Buffer pack_panels(const Device& device, DType dtype, const Weights& weights);
+size_t tile_scratch_bytes(const Device& device);
+void multiply_tiles(const Queue& queue, const Product& product, const TileLoader& loader);
+
+// How a product's rows and panels are shared among tasks.
+struct Partition {
+  int block_rows, row_blocks;
+  int block_panels, panel_blocks;
+};
+
+Partition partition(int threads, int rows, int max_rows, int panels, int max_panels);
+
+}  // namespace ws::cpu

@@ -1,0 +1,27 @@
+#include "kernels/preprocess/preprocess.h"
+
+namespace ws {
+
+size_t preprocess_scratch_bytes(const Device& device, int image_width, int output_width) {
+  return device.is_cuda() ? 0 : cpu::preprocess_scratch_bytes(device, image_width, output_width);
+}
+
+void preprocess(const Queue& queue, const Normalization& normalization, const ImageView& image, const View& output) {
+  require_valid(image);
+  require_floats("output", output);
+  const MapSize out = map_size("output", output.shape);
+  require_tensor("output", output, output.dtype, {1, out.height, out.width, 3});
+  require_overflow_flag(queue, output.dtype);
+  if (output.shape.count() == 0) return;
+  require_scratch(queue, preprocess_scratch_bytes(queue.device, image.width, out.width));
+  PreprocessProblem problem{image, output.dtype, output.data, queue.overflow, out.height, out.width};
+  for (int colour = 0; colour < 3; ++colour) {
+    const float deviation = normalization.deviation[colour];
+    require(deviation > 0, "deviation is {}, expected more than 0", deviation);
+    problem.scale[colour] = 1.0f / (255.0f * deviation);
+    problem.shift[colour] = -normalization.mean[colour] / deviation;
+  }
+  (queue.is_cuda() ? cuda::preprocess : cpu::preprocess)(queue, problem);
+}
+
+}  // namespace ws

@@ -1,0 +1,23 @@
+// Attributes that several layers share.
+#pragma once
+
+#include "kernels/core/epilogue.h"
+#include "kernels/core/window.h"
+#include "runtime/layer.h"
+
+namespace ws {
+
+inline Activation read_activation(NodeReader& node) {
+  return node.choice<Activation>("activation", {"identity", "relu", "relu6", "sigmoid"});
+}
+
+inline Window read_window(NodeReader& node, int64_t height, int64_t width) {
+  const std::vector<int> strides = node.integers("strides", {1, 1}), dilations = node.integers("dilations", {1, 1});
+  const std::vector<int> pads = node.integers("pads", {0, 0, 0, 0});  // Top, left, bottom, right.
+  const Window window{{static_cast<int>(height), strides[0], dilations[0], pads[0], pads[2]},
+                      {static_cast<int>(width), strides[1], dilations[1], pads[1], pads[3]}};
+  require_valid(window);
+  return window;
+}
+
+}  // namespace ws

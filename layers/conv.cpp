@@ -1,0 +1,51 @@
+#include "kernels/conv/conv.h"
+
+#include "kernels/deform_conv/deform_conv.h"
+#include "layers/attributes.h"
+#include "layers/table.h"
+
+namespace ws {
+namespace {
+
+// Inputs: the map; if deformable its offsets and, with "mask", its mask; with "residual", that.
+class ConvLayer final : public Layer {
+ public:
+  explicit ConvLayer(NodeReader& node)
+      : deformable_(node.op() == "deform_conv"), masked_(deformable_ && node.integer("mask", 0) != 0) {
+    const int other_inputs = 1 + deformable_ + masked_;
+    residual_ = node.integer("residual", 0) != 0 ? other_inputs : -1;
+    node.require_inputs(other_inputs + (residual_ >= 0));
+    const ConstView weight = node.weight("weight");
+    const ConvParams params{read_window(node, weight.shape[2], weight.shape[3]), node.integer("groups", 1),
+                            read_activation(node)};
+    filter_ = pack_filter(node.device(), node.dtype(), params, weight, node.optional_weight("bias"),
+                          deformable_ ? FilterUse::deformable : FilterUse::dense);
+  }
+
+  TensorType output_type(std::span<const TensorType> inputs) const override {
+    return {filter_.dtype, conv_shape(filter_, inputs[0].shape)};
+  }
+
+  size_t scratch_bytes(const Device& device, std::span<const TensorType>) const override {
+    return conv_scratch_bytes(filter_, device);
+  }
+
+  int reusable_input() const override { return residual_; }
+
+  void run(const Queue& queue, std::span<const View> inputs, const View& output) const override {
+    const ConvTensors io{inputs[0], residual_ >= 0 ? inputs[residual_] : View{}, output};
+    if (!deformable_) return conv(queue, filter_, io);
+    deform_conv(queue, filter_, io, {inputs[1], masked_ ? inputs[2] : View{}});
+  }
+
+ private:
+  bool deformable_, masked_;
+  int residual_;
+  Filter filter_;
+};
+
+}  // namespace
+
+std::unique_ptr<Layer> make_conv(NodeReader& node) { return std::make_unique<ConvLayer>(node); }
+
+}  // namespace ws

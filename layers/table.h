@@ -1,0 +1,17 @@
+// Every operator that a graph may use. docs/formats.md lists their attributes.
+#pragma once
+
+#include "runtime/layer.h"
+
+namespace ws {
+
+const LayerTable& layer_table();
+
+std::unique_ptr<Layer> make_conv(NodeReader& node);
+std::unique_ptr<Layer> make_crow(NodeReader& node);
+std::unique_ptr<Layer> make_elementwise(NodeReader& node);
+std::unique_ptr<Layer> make_normalize(NodeReader& node);
+std::unique_ptr<Layer> make_pool(NodeReader& node);
+std::unique_ptr<Layer> make_resize(NodeReader& node);
+
+}  // namespace ws

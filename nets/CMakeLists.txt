@@ -1,0 +1,13 @@
+file(GLOB sources CONFIGURE_DEPENDS backbones/*.cpp retrieval/*.cpp)
+add_library(ws_nets STATIC ${sources})
+target_link_libraries(ws_nets PUBLIC ws_layers)
+
+if(WARPSIGHT_IMAGE_FILES)
+  find_path(STB_INCLUDE_DIR stb_image.h PATH_SUFFIXES stb REQUIRED)
+  find_library(EXIF_LIBRARY exif REQUIRED)
+  target_sources(ws_nets PRIVATE image/decode.cpp image/orientation.cpp)
+  target_include_directories(ws_nets SYSTEM PUBLIC ${STB_INCLUDE_DIR})
+  target_link_libraries(ws_nets PUBLIC ${EXIF_LIBRARY})
+else()
+  target_sources(ws_nets PRIVATE image/no_decoders.cpp)
+endif()

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <list>
+
+#include "kernels/core/buffer.h"
+#include "runtime/profiler.h"
+#include "runtime/program.h"
+
+namespace ws {
+
+// The sizes of one run. Whatever writes the inputs may ask for scratch too.
+struct RunSize {
+  std::vector<Shape> inputs;  // Channels last.
+  size_t scratch_bytes = 0;
+
+  bool operator==(const RunSize&) const = default;
+};
+
+// A program with its arena. A smaller run reuses the offsets of a larger one, so memory stays flat over mixed sizes.
+class Executor {
+ public:
+  Executor(const Model& model, const Graph& graph, DType dtype)
+      : device_(model.device()), program_(model, graph, dtype) {}
+
+  size_t arena_bytes(const RunSize& size) const;
+  std::vector<TensorType> output_types(const RunSize& size) const;
+  size_t owned_bytes() const { return owned_.size(); }
+  bool is_fixed() const { return fixed_; }
+
+  // Lays the arena out for `largest`, for good: in `memory`, or if that is null in our own, of at most `budget` bytes.
+  void fix_arena(const RunSize& largest, std::span<std::byte> memory, size_t budget);
+  // Makes `size` the current one. An arena that is not fixed grows if it must, up to `budget` bytes.
+  void bind(const RunSize& size, size_t budget);
+
+  // These are of the current size.
+  std::span<std::byte> scratch() const;
+  std::span<const View> inputs() const { return inputs_; }
+  std::span<const View> outputs() const { return outputs_; }
+  void launch(const Queue& queue, Profiler* profiler) const;
+  // As launch, but from a CUDA graph once a size has come twice. The queue must be the same every time.
+  void replay(const Queue& queue);
+
+ private:
+  struct Recording {
+    RunSize size;
+    cuda::Handle graph{nullptr, nullptr};
+  };
+
+  void lay_out(MemoryPlan plan, std::span<std::byte> memory, size_t budget);
+
+  Device device_;
+  Program program_;
+  MemoryPlan plan_;
+  Buffer owned_;
+  std::byte* arena_ = nullptr;
+  bool fixed_ = false;
+  std::optional<RunSize> size_;
+  std::vector<View> inputs_, outputs_;
+  std::vector<std::vector<View>> step_views_;  // Each step's inputs, then its output.
+  std::list<Recording> recordings_;            // The most recently used first.
+};
+
+}  // namespace ws

@@ -1,0 +1,40 @@
+#include "runtime/graph.h"
+
+#include <algorithm>
+#include <set>
+
+#include "kernels/core/shape.h"
+
+namespace ws {
+
+void require_valid(const Graph& graph) {
+  require(graph.nodes.size() + graph.inputs.size() <= Graph::kMaxNodes, "the graph has {} nodes, expected at most {}",
+          graph.nodes.size() + graph.inputs.size(), Graph::kMaxNodes);
+  require(!graph.inputs.empty() && !graph.outputs.empty(), "the graph needs an input and an output");
+  std::set<std::string_view> known;
+  const auto define = [&](const std::string& name) {
+    require(known.insert(name).second, "two values are named {}", name);
+  };
+  for (const GraphInput& input : graph.inputs) {
+    require(input.sizes.size() <= Shape::kMaxRank, "input {} has {} dimensions", input.name, input.sizes.size());
+    define(input.name);
+  }
+  for (const Node& node : graph.nodes) {
+    for (const std::string& input : node.inputs) {
+      require(known.contains(input), "{} reads {}, which nothing before it makes", node.name, input);
+    }
+    define(node.output);
+  }
+  for (const std::string& output : graph.outputs)
+    require(known.contains(output), "the model has no value named {}", output);
+}
+
+void drop_dead_nodes(Graph& graph) {
+  std::set<std::string> needed(graph.outputs.begin(), graph.outputs.end());
+  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+    if (needed.contains(node->output)) needed.insert(node->inputs.begin(), node->inputs.end());
+  }
+  std::erase_if(graph.nodes, [&](const Node& node) { return !needed.contains(node.output); });
+}
+
+}  // namespace ws

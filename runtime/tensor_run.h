@@ -1,0 +1,18 @@
+// Runs a model on tensors in the source model's layout, channels second, and of any float type.
+#pragma once
+
+#include "runtime/context.h"
+
+namespace ws {
+
+// Checks the shapes against the model's.
+RunSize tensor_run_size(const Context& context, std::span<const Shape> inputs);
+std::vector<Shape> output_shapes(const Context& context, std::span<const Shape> inputs);
+
+// Host tensors; blocks.
+void run_tensors(Context& context, std::span<const View> inputs, std::span<const View> outputs);
+// Tensors on the model's device.
+void enqueue_tensors(Context& context, std::span<const View> inputs, std::span<const View> outputs, void* stream,
+                     int32_t* overflow);
+
+}  // namespace ws

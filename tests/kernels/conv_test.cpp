@@ -1,0 +1,149 @@
+#include <random>
+
+#include "kernels/device/tile_plan.h"
+#include "tests/support/conv_call.h"
+#include "tests/support/testing.h"
+
+namespace ws::testing {
+namespace {
+
+constexpr Activation kRelu = Activation::relu;
+
+void check_against_reference(const ConvCase& example) {
+  INFO(example.name);
+  for_each_storage([&](Rig& rig, DType dtype) {
+    const reference::Conv conv = seeded_conv(example, dtype);
+    CHECK(relative_error(ConvCall(rig, example.params, conv, dtype).run(), conv.output()) <= tolerance(dtype));
+    CHECK_FALSE(rig.overflowed());
+  });
+}
+
+TEST_CASE("conv agrees with the reference") {
+  const ConvCase cases[] = {
+      {"1x1", {2, 5, 7, 32}, 40, {square_window(1), 1, kRelu}, true, true},
+      {"1x1 without bias, odd channels", {1, 3, 5, 7}, 5, {}, false},
+      {"1x1 deeper than a tile", {1, 2, 4, 1104}, 24, {square_window(1), 1, Activation::sigmoid}},
+      {"1x1 wider than a tile", {1, 4, 5, 8}, 600, {}},
+      {"1x1 stride 2", {1, 9, 9, 16}, 16, {square_window(1, 2)}},
+      {"1x1 padded", {1, 3, 3, 8}, 8, {square_window(1, 1, 2)}},
+      {"3x3 on one pixel", {1, 1, 1, 16}, 16, {square_window(3, 1, 1)}},
+      {"3x3 as Winograd", {2, 13, 18, 24}, 72, {square_window(3, 1, 1), 1, kRelu}, true, true},
+      {"3x3 as Winograd, odd channels, uneven padding", {1, 17, 22, 19}, 21, {{{3, 1, 1, 0, 2}, {3, 1, 1, 3, 0}}}},
+      {"3x3 stride 2, deeper than a tile", {1, 7, 6, 136}, 16, {square_window(3, 2, 1), 1, Activation::relu6}},
+      {"stem", {1, 21, 27, 3}, 64, {square_window(7, 2, 3), 1, kRelu}},
+      {"a run cut by the tile's depth", {1, 6, 6, 23}, 8, {square_window(5, 1, 2)}},
+      {"dilated", {1, 9, 8, 8}, 12, {square_window(3, 1, 2, 2)}},
+      {"everything uneven", {2, 9, 11, 6}, 10, {{{2, 3, 2, 1, 0}, {5, 2, 1, 0, 3}}, 2}},
+      {"groups", {1, 6, 7, 32}, 48, {square_window(3, 1, 1), 2, kRelu}, true, true},
+      {"1x1 groups", {1, 4, 4, 24}, 9, {square_window(1), 3}},
+      {"depthwise", {2, 7, 13, 24}, 24, {square_window(3, 1, 1), 24, Activation::relu6}, true, true},
+      {"depthwise, strided and dilated", {1, 11, 23, 5}, 5, {square_window(5, 2, 3, 2), 5}},
+      {"depthwise with a multiplier", {1, 5, 5, 4}, 8, {square_window(3, 1, 1), 4}},
+      {"empty batch", {0, 5, 5, 8}, 8, {square_window(3)}},
+  };
+  for (const ConvCase& example : cases) check_against_reference(example);
+}
+
+TEST_CASE("conv agrees with the reference on seeded random shapes") {
+  std::mt19937 random(7);
+  const auto pick = [&](int least, int most) { return least + static_cast<int>(random() % (most - least + 1)); };
+  for (int round = 0; round < 12; ++round) {
+    const auto axis = [&] { return WindowAxis{pick(1, 4), pick(1, 3), pick(1, 2), pick(0, 3), pick(0, 3)}; };
+    const int groups = pick(1, 3);
+    check_against_reference({fmt::format("round {}", round),
+                             {pick(1, 2), pick(7, 11), pick(7, 11), int64_t{groups} * pick(1, 4) * pick(1, 4)},
+                             groups * pick(1, 20),
+                             {{axis(), axis()}, groups},
+                             true,
+                             round % 2 == 0});
+  }
+}
+
+TEST_CASE("every CUDA tile agrees with the reference, whole and split") {
+  const ConvCase example{"", {1, 11, 13, 40}, 136, {square_window(3, 1, 1), 1, kRelu}, true, true};
+  for (const DType dtype : kFloatTypes) {
+    const reference::Conv conv = seeded_conv(example, dtype);
+    const Tensor expected = conv.output();
+    for (int tile = 0; tile < cuda::dense_tile_count(dtype); ++tile) {
+      for (const int splits : {1, 4}) {
+        INFO(std::string(name_of(dtype)), ", tile ", tile, ", splits ", splits);
+        Rig rig(test_device());
+        CHECK(relative_error(ConvCall(rig, example.params, conv, dtype).run({tile, splits}), expected) <=
+              tolerance(dtype));
+      }
+    }
+  }
+}
+
+TEST_CASE("conv gives hand-computed values, and may overwrite its residual") {
+  const reference::Conv ones{{3, 1, 1, 1, 1}, {3, 1, 1, 1, 1},         1,
+                             "identity",      Tensor({1, 3, 3, 8}, 1), Tensor({1, 8, 3, 3}, 1)};
+  for_each_storage([&](Rig& rig, DType dtype) {
+    ConvCall call(rig, {square_window(3, 1, 1)}, ones, dtype);
+    CHECK(call.run().values == std::vector<double>{32, 48, 32, 48, 72, 48, 32, 48, 32});
+    call.io.residual = call.io.output;
+    CHECK(call.run().values == std::vector<double>{64, 96, 64, 96, 144, 96, 64, 96, 64});
+  });
+}
+
+TEST_CASE("conv repeats bit for bit") {
+  const ConvCase example{"", {1, 6, 6, 64}, 32, {square_window(3, 1, 1)}};
+  Rig rig(test_device());
+  const ConvCall call(rig, example.params, seeded_conv(example, DType::f32), DType::f32);
+  const Tensor first = call.run({-1, 3});
+  CHECK(call.run({-1, 3}).values == first.values);
+}
+
+TEST_CASE("an f16 overflow is flagged and saturated on every path") {
+  for (const int groups : {1, 16}) {
+    for (const int splits : {1, 2}) {
+      const reference::Conv conv{
+          {3}, {3}, groups, "identity", Tensor({1, 22, 22, 16}, 1000), Tensor({16, 16 / groups, 3, 3}, -10)};
+      Rig rig(test_device());
+      // Where ReLU makes the result 0 the answer is right, however large the sum.
+      CHECK(ConvCall(rig, {square_window(3), groups, kRelu}, conv, DType::f16).run({-1, splits}).values ==
+            Tensor({1, 20, 20, 16}).values);
+      CHECK_FALSE(rig.overflowed());
+      CHECK(ConvCall(rig, {square_window(3), groups}, conv, DType::f16).run({-1, splits}).values ==
+            Tensor({1, 20, 20, 16}, -65504).values);
+      CHECK(rig.overflowed());
+    }
+  }
+}
+
+TEST_CASE("ReLU passes NaN through") {
+  const reference::Conv conv{{}, {}, 1, "relu", Tensor({1, 1, 1, 8}, NAN), Tensor({8, 8, 1, 1}, 1)};
+  for_each_storage([&](Rig& rig, DType dtype) {
+    CHECK(std::isnan(ConvCall(rig, {{}, 1, kRelu}, conv, dtype).run()[7]));
+  });
+}
+
+TEST_CASE("conv says what is wrong with a call") {
+  const ConvCase example{"", {1, 4, 4, 8}, 8, {square_window(3)}};
+  const reference::Conv data = seeded_conv(example, DType::f32);
+  Rig rig(test_device());
+  CHECK_FAILS(ConvCall(rig, {square_window(3), 3}, data, DType::f32), "groups is 3");
+  CHECK_FAILS(ConvCall(rig, {square_window(3, 0)}, data, DType::f32), "stride is 0");
+  CHECK_FAILS(ConvCall(rig, {square_window(2)}, data, DType::f32), "expected f32 [8, 8, 2, 2]");
+  ConvCall call(rig, example.params, data, DType::f32);
+  CHECK_FAILS(conv_shape(call.filter, {1, 4, 4, 7}), "input has 7 channels, expected 8");
+  CHECK_FAILS(conv_shape(call.filter, {1, 2, 4, 8}), "input height is 2, expected at least 3");
+  rig.reserve_scratch(64);
+  CHECK_FAILS(call.run(), "scratch has 64 bytes");
+  call.io.output.dtype = DType::f16;
+  CHECK_FAILS(call.run(), "output is f16 [1, 2, 2, 8], expected f32");
+}
+
+TEST_CASE("the CUDA plan splits depth only where the grid is small") {
+  const Device h100{0, 132};
+  const auto plan = [&](int rows, int columns, int depth) {
+    return cuda::choose_plan(cuda::kDenseTiles, {DType::f16, rows, 1, columns, depth}, h100, 1, {});
+  };
+  CHECK(plan(49, 512, 4608).splits > 1);
+  CHECK(plan(50176, 256, 2304).splits == 1);
+  CHECK(cuda::kDenseTiles.at(plan(50176, 256, 2304).tile).columns == 128);
+  CHECK(cuda::kDenseTiles.at(plan(200000, 18, 2304).tile).columns == 32);
+}
+
+}  // namespace
+}  // namespace ws::testing

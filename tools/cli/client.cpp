@@ -1,0 +1,27 @@
+#include "tools/cli/client.h"
+
+#include <fmt/core.h>
+
+#include "tools/cli/terminal.h"
+
+namespace ws::cli {
+
+Owned<ws_model> load_model(const std::string& path, const Arguments& arguments) {
+  const ws_model_options options{sizeof(options), arguments.device.c_str(), arguments.precision, arguments.threads,
+                                 [](void*, const char* message) { report(message); }};
+  return own(ws_model_free, ws_model_load, path.c_str(), &options);
+}
+
+Owned<ws_context> describing_context(const std::string& model_path, const Arguments& arguments) {
+  const ws_context_options options{sizeof(options), WS_TASK_DESCRIBE};
+  return own(ws_context_free, ws_context_create, load_model(model_path, arguments).get(), &options);
+}
+
+Json inspect_model(const std::string& path) {
+  return Json::parse(own(ws_text_free, ws_model_inspect, path.c_str()).get());
+}
+
+// File names need not be UTF-8, but JSON must be.
+void print_json(const Json& object) { fmt::print("{}\n", object.dump(-1, ' ', false, Json::error_handler_t::replace)); }
+
+}  // namespace ws::cli

@@ -1,0 +1,37 @@
+// The commands, each returning the exit status.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "api/warpsight.h"
+
+namespace ws::cli {
+
+inline constexpr int kSuccess = 0, kFailure = 1, kWrongUsage = 2;
+
+struct Arguments {
+  std::string device = "auto";
+  ws_precision precision = WS_PRECISION_AUTO;
+  int threads = 0;
+  bool json = false;
+
+  std::string source, net, model, index, output;
+  int max_side = 0;
+  std::vector<std::string> inputs, images;
+  bool profile = false, dump_layers = false;
+
+  int top = 10;
+  std::vector<float> box;
+  ws_expansion expansion = WS_EXPAND_NONE;
+  std::string html;
+};
+
+int convert_command(const Arguments& arguments);
+int inspect_command(const Arguments& arguments);
+int run_command(const Arguments& arguments);
+int describe_command(const Arguments& arguments);
+int index_build_command(const Arguments& arguments);
+int search_command(const Arguments& arguments);
+
+}  // namespace ws::cli

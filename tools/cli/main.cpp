@@ -1,0 +1,136 @@
+#include <CLI/CLI.hpp>
+#include <cstdio>
+#include <map>
+
+#include "tools/cli/commands.h"
+#include "tools/cli/terminal.h"
+
+namespace ws::cli {
+namespace {
+
+using Command = int (*)(const Arguments&);
+
+class Parser {
+ public:
+  Parser() {
+    app_.require_subcommand(1);
+    app_.set_version_flag("--version", ws_version());
+    add_model_commands();
+    add_photo_commands();
+  }
+
+  int run(int argc, char** argv) {
+    try {
+      app_.parse(argc, argv);
+    } catch (const CLI::Success& request) {
+      return app_.exit(request);
+    } catch (const CLI::ParseError& error) {
+      report(std::string(error.what()) + " (see --help)");
+      return kWrongUsage;
+    }
+    return chosen_(arguments_);
+  }
+
+ private:
+  template <class Enum>
+  static void add_choice(CLI::App& command, const std::string& name, Enum& target,
+                         const std::map<std::string, Enum>& values, const std::string& help) {
+    command
+        .add_option_function<std::string>(
+            name, [&target, values](const std::string& value) { target = values.at(value); }, help)
+        ->check(CLI::IsMember(values));
+  }
+
+  CLI::App& add_command(CLI::App& parent, const std::string& name, const std::string& help, Command function) {
+    CLI::App& command = *parent.add_subcommand(name, help);
+    command.callback([this, function] { chosen_ = function; });
+    command.add_option("--device", arguments_.device, "auto, cpu, cuda or cuda:N")->check([](const std::string& value) {
+      const bool numbered = value.size() > 5 && value.starts_with("cuda:") &&
+                            value.find_first_not_of("0123456789", 5) == std::string::npos;
+      return value == "auto" || value == "cpu" || value == "cuda" || numbered
+                 ? ""
+                 : value + " is not auto, cpu, cuda or cuda:N";
+    });
+    add_choice(command, "--precision", arguments_.precision,
+               {{"f32", WS_PRECISION_F32}, {"f16", WS_PRECISION_F16}, {"bf16", WS_PRECISION_BF16}},
+               "Default: f32 on the CPU, f16 on a GPU");
+    command.add_option("--threads", arguments_.threads, "On the CPU. Default: all cores")->check(CLI::Range(1, 1024));
+    command.add_flag("--json", arguments_.json, "Print one JSON object a line");
+    return command;
+  }
+
+  void add_model_commands() {
+    CLI::App& convert = add_command(app_, "convert", "Make a .wsm model from pretrained weights", convert_command);
+    convert.add_option("SOURCE", arguments_.source, "A .safetensors file of torchvision, timm or transformers")
+        ->required();
+    convert.add_option("-o,--output", arguments_.output, "The model to write")->required();
+    convert.add_option("--net", arguments_.net, "The architecture")
+        ->required()
+        ->check(CLI::IsMember({"resnet18", "resnet34", "resnet50", "resnet101", "vgg16"}));
+    convert.add_option("--max-side", arguments_.max_side, "Shrink larger photos to this. Default: 1024")
+        ->check(CLI::Range(64, 16384));
+
+    add_command(app_, "inspect", "Check a model and list its layers", inspect_command)
+        .add_option("MODEL", arguments_.model)
+        ->required();
+
+    CLI::App& run = add_command(app_, "run", "Run a model on .npy tensors", run_command);
+    run.add_option("MODEL", arguments_.model)->required();
+    run.add_option("--input", arguments_.inputs, "NAME=FILE.npy, for each input")
+        ->required()
+        ->check([](const std::string& value) {
+          return value.find('=') == std::string::npos ? value + " is not NAME=FILE.npy" : "";
+        });
+    run.add_option("-o,--output", arguments_.output, "The folder for the outputs")->required();
+    run.add_flag("--profile", arguments_.profile, "Print each layer's time");
+    run.add_flag("--dump-layers", arguments_.dump_layers, "Also write every layer's output");
+  }
+
+  void add_photo_commands() {
+    const std::string images = "Files or folders";
+    CLI::App& describe = add_command(app_, "describe", "Write the CroW descriptors of photos", describe_command);
+    describe.add_option("MODEL", arguments_.model)->required();
+    describe.add_option("IMAGE", arguments_.images, images)->required();
+    describe.add_option("-o,--output", arguments_.output, "The .npy file to write, a row for each photo")->required();
+
+    CLI::App& index = *app_.add_subcommand("index", "Make an index of photos")->require_subcommand(1);
+    CLI::App& build =
+        add_command(index, "build", "Index photos, replacing any index at the output", index_build_command);
+    build.add_option("IMAGE", arguments_.images, images)->required();
+    build.add_option("--model", arguments_.model)->required();
+    build.add_option("--method", "Default: crow")->check(CLI::IsMember({"crow"}));
+    build.add_option("-o,--output", arguments_.output, "The index: a folder")->required();
+
+    CLI::App& search = add_command(app_, "search", "Find the indexed photos most like these", search_command);
+    search.add_option("INDEX", arguments_.index)->required();
+    search.add_option("IMAGE", arguments_.images, images)->required();
+    search.add_option("--top", arguments_.top, "Hits for each query. Default: 10")->check(CLI::Range(1, 1 << 30));
+    search.add_option("--box", arguments_.box, "X1,Y1,X2,Y2: search for this part of the query")
+        ->delimiter(',')
+        ->expected(4)
+        ->allow_extra_args(false);
+    add_choice(search, "--expand", arguments_.expansion, {{"global", WS_EXPAND_GLOBAL}},
+               "Add the best hits to the query, and search again");
+    search.add_option("--html", arguments_.html, "Also write a page of the results");
+    search.add_option("--model", arguments_.model, "Where the index's model is, if it has moved");
+  }
+
+  CLI::App app_{"Vision models that sample by position, on CPUs and NVIDIA GPUs", "warpsight"};
+  Arguments arguments_;
+  Command chosen_ = nullptr;
+};
+
+}  // namespace
+}  // namespace ws::cli
+
+int main(int argc, char** argv) {
+  using namespace ws::cli;
+  try {
+    const int status = Parser().run(argc, argv);
+    if (std::fflush(stdout) != 0) throw std::runtime_error("cannot write to standard output");
+    return status;
+  } catch (const std::exception& error) {
+    report(error.what());
+    return kFailure;
+  }
+}
