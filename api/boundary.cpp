@@ -48,13 +48,13 @@ ws_shape shape_to_c(const Shape& shape) {
 }
 
 View view_from(const ws_tensor& tensor) {
-  return {tensor.data, enum_from<DType>(tensor.dtype, WS_BF16, "dtype"), shape_from(tensor.shape)};
+  return {tensor.data, enum_from<DType>(tensor.dtype, WS_I64, "dtype"), shape_from(tensor.shape)};
 }
 
 View optional_view_from(const ws_tensor* tensor, const char* name) {
   if (!tensor) return {};
   const View view = view_from(*tensor);
-  require_floats(name, view);
+  require_tensor(name, view, view.dtype, view.shape);
   return view;
 }
 

@@ -1,6 +1,6 @@
 #include "kernels/conv/conv.h"
 
-#include "api/boundary.h"
+#include "api/device.h"
 #include "kernels/deform_conv/deform_conv.h"
 
 using namespace ws;
@@ -14,12 +14,6 @@ namespace {
 
 int or_one(int value) { return value == 0 ? 1 : value; }
 
-Queue queue_from(const ws_queue* queue, const Device& device) {
-  const ws_queue& given = deref(queue, "queue");
-  return {device, given.stream, array(static_cast<std::byte*>(given.scratch), given.scratch_bytes, "scratch"),
-          given.overflow};
-}
-
 ConvTensors tensors_from(const ws_tensor* input, const ws_tensor* residual, const ws_tensor* output) {
   return {view_from(deref(input, "input")), optional_view_from(residual, "residual"),
           view_from(deref(output, "output"))};
@@ -27,8 +21,8 @@ ConvTensors tensors_from(const ws_tensor* input, const ws_tensor* residual, cons
 
 }  // namespace
 
-ws_status ws_filter_create(const ws_tensor* weight, const ws_tensor* bias, const ws_filter_options* given,
-                           ws_filter** filter) {
+ws_status ws_filter_create(const ws_device* device, const ws_tensor* weight, const ws_tensor* bias,
+                           const ws_filter_options* given, ws_filter** filter) {
   return create(filter, [&] {
     const ws_filter_options options = read_options(given);
     const View weights = view_from(deref(weight, "weight"));
@@ -39,39 +33,34 @@ ws_status ws_filter_create(const ws_tensor* weight, const ws_tensor* bias, const
     const ConvParams params{{axis(0), axis(1)},
                             or_one(options.groups),
                             enum_from<Activation>(options.activation, WS_SIGMOID, "activation")};
-    return new ws_filter{pack_filter(choose_device(options.device ? options.device : "auto", options.threads).device,
-                                     enum_from<DType>(options.dtype, WS_BF16, "dtype"), params, weights,
-                                     optional_view_from(bias, "bias"),
+    return new ws_filter{pack_filter(device_from(device), enum_from<DType>(options.dtype, WS_BF16, "dtype"), params,
+                                     weights, optional_view_from(bias, "bias"),
                                      options.deformable ? FilterUse::deformable : FilterUse::dense)};
   });
 }
 
 void ws_filter_free(ws_filter* filter) { delete filter; }
 
-ws_status ws_filter_measure(const ws_filter* filter, const ws_shape* input, ws_shape* output, size_t* scratch_bytes) {
+ws_status ws_filter_measure(const ws_device* device, const ws_filter* filter, const ws_shape* input, ws_shape* output,
+                            size_t* scratch_bytes) {
   return guarded([&] {
     const Filter& packed = deref(filter, "filter").filter;
     deref(output, "output") = shape_to_c(conv_shape(packed, shape_from(deref(input, "input"))));
-    deref(scratch_bytes, "scratch_bytes") = conv_scratch_bytes(packed, packed.device);
+    deref(scratch_bytes, "scratch_bytes") = conv_scratch_bytes(packed, device_from(device));
   });
 }
 
 ws_status ws_conv_enqueue(const ws_filter* filter, const ws_tensor* input, const ws_tensor* residual,
                           const ws_tensor* output, const ws_queue* queue) {
-  return guarded([&] {
-    const Filter& packed = deref(filter, "filter").filter;
-    const DeviceScope scope(packed.device);
-    conv(queue_from(queue, packed.device), packed, tensors_from(input, residual, output));
-  });
+  return enqueue(
+      queue, [&](const Queue& on) { conv(on, deref(filter, "filter").filter, tensors_from(input, residual, output)); });
 }
 
 ws_status ws_deform_conv_enqueue(const ws_filter* filter, const ws_tensor* input, const ws_tensor* offsets,
                                  const ws_tensor* mask, const ws_tensor* residual, const ws_tensor* output,
                                  const ws_queue* queue) {
-  return guarded([&] {
-    const Filter& packed = deref(filter, "filter").filter;
-    const DeviceScope scope(packed.device);
-    deform_conv(queue_from(queue, packed.device), packed, tensors_from(input, residual, output),
+  return enqueue(queue, [&](const Queue& on) {
+    deform_conv(on, deref(filter, "filter").filter, tensors_from(input, residual, output),
                 {view_from(deref(offsets, "offsets")), optional_view_from(mask, "mask")});
   });
 }

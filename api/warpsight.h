@@ -46,7 +46,7 @@ WS_API const char* ws_last_error(void);
 
 /* ---- Tensors and images ---- */
 
-typedef enum ws_dtype { WS_F32 = 0, WS_F16 = 1, WS_BF16 = 2 } ws_dtype;
+typedef enum ws_dtype { WS_F32 = 0, WS_F16 = 1, WS_BF16 = 2, WS_U8 = 3, WS_I64 = 4 } ws_dtype;
 
 #define WS_MAX_RANK 6
 
@@ -175,7 +175,7 @@ typedef struct ws_layer_time {
 /* Of the last blocking call, and valid until the next. */
 WS_API ws_status ws_context_layer_times(ws_context* context, const ws_layer_time** times, size_t* count);
 
-/* ---- Tensors to tensors: in the model's order, in its source's layout (NCHW), and of any ws_dtype ---- */
+/* ---- Tensors to tensors: in the model's order, in its source's layout (NCHW), and of any float type ---- */
 
 WS_API ws_status ws_output_shapes(const ws_context* context, const ws_shape* inputs, size_t input_count,
                                   ws_shape* outputs, size_t output_count);
@@ -248,7 +248,24 @@ typedef struct ws_hit {
 WS_API ws_status ws_index_search(const ws_index* index, ws_context* context, const ws_image* image,
                                  const ws_search_options* options, ws_hit* hits, size_t capacity, size_t* count);
 
-/* ---- Convolution by itself, on channels-last tensors: [batch, height, width, channels] ---- */
+/* ---- Single operators, on channels-last tensors: [batch, height, width, channels] ---- */
+
+typedef struct ws_device ws_device;
+
+/* `threads` is for each call on the CPU; 0 means all cores. */
+WS_API ws_status ws_device_open(const char* name, int32_t threads, ws_device** device);
+WS_API void ws_device_free(ws_device* device);
+
+/* Where an operator's enqueue call runs, and what it may use. `overflow` is only ever set, so clear it first. */
+typedef struct ws_queue {
+  const ws_device* device;
+  void* stream;
+  void* scratch; /* Aligned to 64 bytes. */
+  size_t scratch_bytes;
+  int32_t* overflow;
+} ws_queue;
+
+/* ---- Convolution with packed weights ---- */
 
 typedef struct ws_filter ws_filter;
 
@@ -256,8 +273,6 @@ typedef enum ws_activation { WS_IDENTITY = 0, WS_RELU = 1, WS_RELU6 = 2, WS_SIGM
 
 typedef struct ws_filter_options {
   size_t struct_size;
-  const char* device;
-  int32_t threads;
   ws_dtype dtype;                   /* Of the inputs and outputs. */
   int32_t strides[2], dilations[2]; /* Down, then across. Default 1. */
   int32_t pads[4];                  /* Top, left, bottom, right. */
@@ -267,20 +282,12 @@ typedef struct ws_filter_options {
 } ws_filter_options;
 
 /* Packs f32 host weights [out, in / groups, height, width] and a bias [out], which may be null, for any input size. */
-WS_API ws_status ws_filter_create(const ws_tensor* weight, const ws_tensor* bias, const ws_filter_options* options,
-                                  ws_filter** filter);
+WS_API ws_status ws_filter_create(const ws_device* device, const ws_tensor* weight, const ws_tensor* bias,
+                                  const ws_filter_options* options, ws_filter** filter);
 WS_API void ws_filter_free(ws_filter* filter);
 /* The output's shape, and the scratch that a call needs. */
-WS_API ws_status ws_filter_measure(const ws_filter* filter, const ws_shape* input, ws_shape* output,
-                                   size_t* scratch_bytes);
-
-/* What an operator's enqueue call may use. `overflow` is only ever set, so clear it first. */
-typedef struct ws_queue {
-  void* stream;
-  void* scratch; /* Aligned to 64 bytes. */
-  size_t scratch_bytes;
-  int32_t* overflow;
-} ws_queue;
+WS_API ws_status ws_filter_measure(const ws_device* device, const ws_filter* filter, const ws_shape* input,
+                                   ws_shape* output, size_t* scratch_bytes);
 
 /* output = activation(convolution + bias + residual). `residual` may be null, or the output itself. */
 WS_API ws_status ws_conv_enqueue(const ws_filter* filter, const ws_tensor* input, const ws_tensor* residual,

@@ -12,13 +12,19 @@ HWY_BEFORE_NAMESPACE();
 namespace ws::cpu::HWY_NAMESPACE {
 
 template <class T, class Element>
-HWY_INLINE void copy_run(const T* source, Element* target, int count) {
-  if constexpr (std::is_same_v<T, BFloat16> && std::is_same_v<Element, BFloat16>) {
-    for (int i = 0; i < count; i += kLanes) {
-      store_lanes(load_lanes(Tag16(), &source[i].bits, count - i), Tag16(), &target[i].bits, count - i);
+HWY_INLINE void copy_runs(const T* source, int64_t source_step, Element* target, int64_t target_step, int count,
+                          int runs) {
+  const auto copy_lanes = [](const T* from, Element* to, int lanes) HWY_ATTR {
+    if constexpr (std::is_same_v<Element, BFloat16>) {
+      store_lanes(load_lanes(Tag16(), &from->bits, lanes), Tag16(), &to->bits, lanes);
+    } else {
+      store(load(from, lanes), to, lanes);
     }
-  } else {
-    convert(source, target, count);
+  };
+  const int rest = count % kLanes, whole = count - rest;
+  for (; runs > 0; --runs, source += source_step, target += target_step) {
+    for (int i = 0; i < whole; i += kLanes) copy_lanes(source + i, target + i, kLanes);
+    if (rest > 0) copy_lanes(source + whole, target + whole, rest);
   }
 }
 
@@ -30,7 +36,7 @@ void gather_windows(const ConvProblem& problem, const TileRequest& request) {
   const Window window = problem.window;
   const int channels = in.channels / problem.product.groups;
   const int run_limit = problem.product.groups == 1 && window.x.dilation == 1 ? window.x.size * channels : channels;
-  const int64_t line_elements = int64_t{in.width} * in.channels;
+  const int64_t line_elements = int64_t{in.width} * in.channels, step = int64_t{window.x.stride} * in.channels;
   const int64_t stride = int64_t{request.stride_words} * sizeof(float) / sizeof(Element);
   const Pixel first = pixel_at(request.first_row, problem.out);
   for (int done = 0; done < request.depth;) {
@@ -40,16 +46,23 @@ void gather_windows(const ConvProblem& problem, const TileRequest& request) {
     const int channel = request.group * channels + depth % channels;
     Element* target = static_cast<Element*>(request.tile) + done;
     Pixel pixel = first;
-    for (int row = 0; row < request.rows; ++row, target += stride) {
+    for (int rows_left = request.rows; rows_left > 0;) {
       const int y = window.y.origin(pixel.y) + dy;
       const int64_t start = int64_t{window.x.origin(pixel.x) + dx} * in.channels + channel;
       const int64_t begin = std::max<int64_t>(start, 0);
       const int64_t count = inside(y, in.height) ? std::min(start + run, line_elements) - begin : 0;
-      if (HWY_UNLIKELY(count < run)) std::fill_n(target, run, Element{});
-      if (HWY_LIKELY(count > 0)) {
-        copy_run(static_cast<const T*>(problem.input) + element_offset(in, pixel.image, y, 0) + begin,
-                 target + (begin - start), static_cast<int>(count));
+      // Away from the border, the next pixels of the line differ only in their address.
+      const int pixels = count < run ? 1
+                                     : static_cast<int>(std::min<int64_t>({rows_left, problem.out.width - pixel.x,
+                                                                           (line_elements - start - run) / step + 1}));
+      if (count < run) std::fill_n(target, run, Element{});
+      if (count > 0) {
+        copy_runs(static_cast<const T*>(problem.input) + element_offset(in, pixel.image, y, 0) + begin, step,
+                  target + (begin - start), stride, static_cast<int>(count), pixels);
       }
+      target += pixels * stride;
+      rows_left -= pixels;
+      pixel.x += pixels - 1;
       advance(pixel, problem.out);
     }
     done += run;

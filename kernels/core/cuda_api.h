@@ -16,6 +16,8 @@ struct Properties {
   int major, minor, multiprocessors;
 };
 
+[[noreturn]] void missing();  // Only in a build without CUDA.
+
 int device_count();  // Fails with the reason where there is none.
 Properties properties(int index);
 int switch_device(int index);  // Returns the device to restore, or -1 if nothing changed.

@@ -49,9 +49,12 @@ HWY_NOINLINE void multiply_group(const PanelProduct& product, int first_row, flo
   }
   const float* panel = product.panel;
   const int64_t words = product.words;
+  // The next group's rows, where they follow each other in memory.
+  const float* next_rows = left[0] + kRowGroup * product.left.stride_words;
 #pragma GCC unroll 2
   for (int64_t word = 0; word < words; ++word, panel += kVectors * kLanes, ahead += ahead_step) {
     __builtin_prefetch(ahead, 0, 2);
+    __builtin_prefetch(next_rows + word * kRowGroup, 0, 3);
     Floats right[kVectors];
 #pragma GCC unroll 4
     for (int v = 0; v < kVectors; ++v) right[v] = load(panel + v * kLanes);

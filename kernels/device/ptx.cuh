@@ -46,12 +46,21 @@ __device__ __forceinline__ void wait_copies() {
 
 // Four matrices of 8 rows by 16 bytes. Lane l names row l % 8 of matrix l / 8, and gets word l % 4 of row l / 4 of
 // each.
+// kTransposed first transposes each matrix of 16-bit values.
+template <bool kTransposed = false>
 __device__ __forceinline__ Chunk load_matrices(const void* shared_row) {
   Chunk out;
-  asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
-               : "=r"(out.word[0]), "=r"(out.word[1]), "=r"(out.word[2]), "=r"(out.word[3])
-               : "r"(shared_address(shared_row))
-               : "memory");
+#define WS_LDMATRIX(form)                                                                   \
+  asm volatile("ldmatrix.sync.aligned.m8n8." form ".shared.b16 {%0, %1, %2, %3}, [%4];"     \
+               : "=r"(out.word[0]), "=r"(out.word[1]), "=r"(out.word[2]), "=r"(out.word[3]) \
+               : "r"(shared_address(shared_row))                                            \
+               : "memory")
+  if constexpr (kTransposed) {
+    WS_LDMATRIX("x4.trans");
+  } else {
+    WS_LDMATRIX("x4");
+  }
+#undef WS_LDMATRIX
   return out;
 }
 

@@ -66,8 +66,10 @@ HWY_EXPORT(pool_pixels);
 
 void pool(const Queue& queue, const PoolProblem& problem) {
   parallel_ranges(queue.device.workers, pixel_count(problem.out), problem.out.channels,
-                  [&](int64_t first, int64_t end) { HWY_DYNAMIC_DISPATCH(pool_pixels)
-                                                    (problem, first, end); });
+                  [&](int64_t first, int64_t end) {
+                    HWY_DYNAMIC_DISPATCH(pool_pixels)
+                    (problem, first, end);
+                  });
 }
 
 }  // namespace ws::cpu

@@ -48,8 +48,10 @@ HWY_EXPORT(resize_pixels);
 
 void resize(const Queue& queue, const ResizeProblem& problem) {
   parallel_ranges(queue.device.workers, pixel_count(problem.out), problem.out.channels,
-                  [&](int64_t first, int64_t end) { HWY_DYNAMIC_DISPATCH(resize_pixels)
-                                                    (problem, first, end); });
+                  [&](int64_t first, int64_t end) {
+                    HWY_DYNAMIC_DISPATCH(resize_pixels)
+                    (problem, first, end);
+                  });
 }
 
 }  // namespace ws::cpu

@@ -27,13 +27,14 @@ float element_in(uint32_t word, int index) {
 
 }  // namespace
 
-void shuffle_xor(void* const* operands) {
-  for (int lane = 0; lane < kLanes; ++lane) {
-    auto& mine = of_lane<ShuffleOperands>(operands, lane);
-    mine.result = of_lane<ShuffleOperands>(operands, lane ^ mine.lane_mask).value;
-  }
+void exchange(void* const* operands) {
+  uint64_t all[kLanes];
+  for (int lane = 0; lane < kLanes; ++lane) all[lane] = of_lane<ExchangeOperands>(operands, lane).value;
+  for (int lane = 0; lane < kLanes; ++lane)
+    std::memcpy(of_lane<ExchangeOperands>(operands, lane).all, all, sizeof(all));
 }
 
+template <bool kTransposed>
 void load_matrices(void* const* operands) {
   uint32_t rows[kLanes][4] = {};
   unsigned used_banks[4] = {};
@@ -47,7 +48,11 @@ void load_matrices(void* const* operands) {
   for (int lane = 0; lane < kLanes; ++lane) {
     for (int index = 0; index < 4; ++index) {
       const Place place = loaded_word(lane, index);
-      of_lane<LoadMatricesOperands>(operands, lane).result[index] = rows[place.row][place.column];
+      const auto down_column = [&](int half) {
+        return rows[index * 8 + place.column * 2 + half][place.row % 8 / 2] >> place.row % 2 * 16 & 0xffff;
+      };
+      of_lane<LoadMatricesOperands>(operands, lane).result[index] =
+          kTransposed ? down_column(0) | down_column(1) << 16 : rows[place.row][place.column];
     }
   }
 }
@@ -82,6 +87,8 @@ void mma(void* const* operands) {
   }
 }
 
+template void load_matrices<false>(void* const*);
+template void load_matrices<true>(void* const*);
 template void mma<float>(void* const*);
 template void mma<ws::Half>(void* const*);
 template void mma<ws::BFloat16>(void* const*);

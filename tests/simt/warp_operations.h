@@ -7,10 +7,10 @@
 
 namespace simt {
 
-struct ShuffleOperands {
-  float value;
-  int lane_mask;
-  float result;
+// Every lane sees every lane's value: shuffles and votes are built on it.
+struct ExchangeOperands {
+  uint64_t value;
+  uint64_t all[32];
 };
 
 struct LoadMatricesOperands {
@@ -24,7 +24,8 @@ struct MmaOperands {
   uint32_t right[2];
 };
 
-void shuffle_xor(void* const* operands);
+void exchange(void* const* operands);
+template <bool kTransposed>
 void load_matrices(void* const* operands);
 template <class T>
 void mma(void* const* operands);

@@ -1,53 +1,13 @@
 // As much of CUDA's language and runtime as the library uses, for a host compiler.
 #pragma once
 
-#include <bit>
-#include <cmath>
-#include <cstring>
-#include <utility>
-
 #include "tests/simt/emulator.h"
-#include "tests/simt/warp_operations.h"
+#include "tests/simt/intrinsics.h"
 
 #define __device__
 #define __global__
 #define __forceinline__ inline
 #define __launch_bounds__(...)
-
-struct uint3 {
-  unsigned x, y, z;
-};
-
-struct dim3 {
-  dim3(unsigned count = 1) : x(count) {}
-  unsigned x;
-};
-
-struct alignas(8) float2 {
-  float x, y;
-};
-
-extern uint3 threadIdx, blockIdx;
-extern dim3 blockDim, gridDim;
-
-using std::isnan;
-inline void __syncthreads() { simt::barrier(); }
-inline float __uint_as_float(unsigned bits) { return std::bit_cast<float>(bits); }
-inline unsigned __float_as_uint(float value) { return std::bit_cast<unsigned>(value); }
-inline float __fdividef(float a, float b) { return a / b; }
-inline unsigned __umulhi(unsigned a, unsigned b) { return static_cast<unsigned>(uint64_t{a} * b >> 32); }
-
-inline float __shfl_xor_sync(unsigned lanes, float value, int lane_mask) {
-  if (lanes != 0xffffffffu) simt::fault("the emulator shuffles whole warps only");
-  simt::ShuffleOperands operands{value, lane_mask, NAN};
-  simt::join_warp(simt::shuffle_xor, &operands);
-  return operands.result;
-}
-
-// Fibers switch only at barriers and warp-wide instructions, so any other statement is atomic.
-inline int atomicExch(int* address, int value) {
-  return simt::check_access("atomic", address, sizeof(int), simt::Space::either) ? std::exchange(*address, value) : 0;
-}
 
 enum cudaError_t {
   cudaSuccess,

@@ -28,10 +28,11 @@ void wait_copies() {
   simt::wait_copies(kPending);
 }
 
-inline Chunk load_matrices(const void* shared_row) {
+template <bool kTransposed = false>
+Chunk load_matrices(const void* shared_row) {
   Chunk chunk{};
   simt::LoadMatricesOperands operands{shared_row, chunk.word};
-  simt::join_warp(simt::load_matrices, &operands);
+  simt::join_warp(simt::load_matrices<kTransposed>, &operands);
   return chunk;
 }
 
