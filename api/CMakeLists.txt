@@ -8,4 +8,9 @@ target_link_libraries(warpsight PRIVATE ws_api ws_backend)
 target_include_directories(warpsight INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_options(warpsight PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
                                       LINKER:--no-undefined LINKER:--as-needed)
-set_target_properties(warpsight PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+if(SKBUILD)  # The Python package holds the library, and the header from which it reads the declarations.
+  install(TARGETS warpsight LIBRARY DESTINATION warpsight)
+  install(FILES warpsight.h DESTINATION warpsight)
+else()
+  set_target_properties(warpsight PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+endif()

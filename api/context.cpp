@@ -83,13 +83,18 @@ ws_status ws_context_layer_times(ws_context* context, const ws_layer_time** time
   });
 }
 
-ws_status ws_output_shapes(const ws_context* context, const ws_shape* inputs, size_t input_count, ws_shape* outputs,
-                           size_t output_count) {
+ws_status ws_measure_outputs(const ws_context* context, const ws_tensor* inputs, size_t input_count, ws_tensor* outputs,
+                             size_t output_count) {
   return guarded([&] {
-    const std::vector<Shape> shapes =
-        output_shapes(context_for(WS_TASK_RUN, context).context, shapes_from(inputs, input_count));
-    require(output_count == shapes.size(), "output_count is {}, expected {}", output_count, shapes.size());
-    std::transform(shapes.begin(), shapes.end(), &deref(outputs, "outputs"), shape_to_c);
+    std::vector<Shape> shapes;
+    for (const ws_tensor& input : array(inputs, input_count, "inputs")) shapes.push_back(shape_from(input.shape));
+    const std::vector<TensorType> types = output_types(context_for(WS_TASK_RUN, context).context, shapes);
+    require(output_count == types.size(), "output_count is {}, expected {}", output_count, types.size());
+    require(outputs, "outputs is null");
+    for (size_t i = 0; i < output_count; ++i) {
+      outputs[i].dtype = static_cast<ws_dtype>(types[i].dtype);
+      outputs[i].shape = shape_to_c(types[i].shape);
+    }
   });
 }
 

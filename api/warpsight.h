@@ -175,10 +175,11 @@ typedef struct ws_layer_time {
 /* Of the last blocking call, and valid until the next. */
 WS_API ws_status ws_context_layer_times(ws_context* context, const ws_layer_time** times, size_t* count);
 
-/* ---- Tensors to tensors: in the model's order, in its source's layout (NCHW), and of any float type ---- */
+/* ---- Tensors to tensors: in the model's order, in its source's layout (NCHW), floats in any type ---- */
 
-WS_API ws_status ws_output_shapes(const ws_context* context, const ws_shape* inputs, size_t input_count,
-                                  ws_shape* outputs, size_t output_count);
+/* Sets each output's shape, and its dtype to WS_F32 or WS_I64. Only the inputs' shapes are read. */
+WS_API ws_status ws_measure_outputs(const ws_context* context, const ws_tensor* inputs, size_t input_count,
+                                    ws_tensor* outputs, size_t output_count);
 WS_API ws_status ws_run(ws_context* context, const ws_tensor* inputs, size_t input_count, const ws_tensor* outputs,
                         size_t output_count);
 WS_API ws_status ws_run_enqueue(ws_context* context, const ws_tensor* inputs, size_t input_count,
@@ -264,6 +265,24 @@ typedef struct ws_queue {
   size_t scratch_bytes;
   int32_t* overflow;
 } ws_queue;
+
+/* Between [batch, channels, ...] and [batch, ..., channels], from any float type to any other. */
+WS_API ws_status ws_to_channels_last_enqueue(const ws_tensor* input, const ws_tensor* output, const ws_queue* queue);
+WS_API ws_status ws_to_channels_first_enqueue(const ws_tensor* input, const ws_tensor* output, const ws_queue* queue);
+
+/* ---- Sum-pooling and CroW weighting: features to f32 [batch, channels] ---- */
+
+typedef enum ws_crow_weights {
+  WS_CROW_BOTH = 0,
+  WS_CROW_SPATIAL = 1,
+  WS_CROW_CHANNEL = 2,
+  WS_CROW_NONE = 3
+} ws_crow_weights;
+
+WS_API ws_status ws_crow_scratch_bytes(const ws_device* device, const ws_shape* features, size_t* bytes);
+/* WS_CROW_NONE is plain sum-pooling. */
+WS_API ws_status ws_crow_enqueue(ws_crow_weights weights, const ws_tensor* features, const ws_tensor* output,
+                                 const ws_queue* queue);
 
 /* ---- Convolution with packed weights ---- */
 

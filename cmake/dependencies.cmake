@@ -6,9 +6,9 @@ find_package(OpenMP REQUIRED COMPONENTS CXX)
 target_link_libraries(ws_dependencies INTERFACE Threads::Threads)
 
 if(WARPSIGHT_KIT)
-  # Headers alone: fmt is compiled in, and Highway targets just the machine that builds.
+  # Headers alone: fmt and xxHash are compiled in, and Highway targets just the machine that builds.
   include_directories(SYSTEM ${WARPSIGHT_KIT}/include)
-  target_compile_definitions(ws_dependencies INTERFACE FMT_HEADER_ONLY HWY_COMPILE_ONLY_STATIC)
+  target_compile_definitions(ws_dependencies INTERFACE FMT_HEADER_ONLY XXH_INLINE_ALL HWY_COMPILE_ONLY_STATIC)
   target_compile_options(ws_dependencies INTERFACE $<$<COMPILE_LANGUAGE:CXX>:-march=native>)
 else()
   find_package(fmt REQUIRED)

@@ -8,7 +8,7 @@ namespace ws {
 namespace {
 
 // Inputs: the map; if deformable its offsets and, with "mask", its mask; with "residual", that.
-class ConvLayer final : public Layer {
+class ConvLayer final : public SingleOutputLayer {
  public:
   explicit ConvLayer(NodeReader& node)
       : deformable_(node.op() == "deform_conv"), masked_(deformable_ && node.integer("mask", 0) != 0) {

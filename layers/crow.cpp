@@ -5,7 +5,7 @@
 namespace ws {
 namespace {
 
-class CrowLayer final : public Layer {
+class CrowLayer final : public SingleOutputLayer {
  public:
   explicit CrowLayer(NodeReader& node) : params_(node.op() == "crow" ? CrowParams{} : kSumPooling) {
     node.require_inputs(1);

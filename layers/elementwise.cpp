@@ -8,7 +8,7 @@
 namespace ws {
 namespace {
 
-class ElementwiseLayer final : public Layer {
+class ElementwiseLayer final : public SingleOutputLayer {
  public:
   explicit ElementwiseLayer(NodeReader& node) {
     const std::string& op = node.op();

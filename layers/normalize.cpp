@@ -5,7 +5,7 @@
 namespace ws {
 namespace {
 
-class NormalizeLayer final : public Layer {
+class NormalizeLayer final : public SingleOutputLayer {
  public:
   explicit NormalizeLayer(NodeReader& node) { node.require_inputs(1); }
 

@@ -26,8 +26,8 @@ void fold_batch_norm(ModelFile& model, Node& conv, const Node& norm) {
     for (int64_t i = 0; i < depth; ++i) scaled[output * depth + i] *= affine.scale[output];
     if (bias.data) affine.shift[output] += bias.as<float>()[output] * affine.scale[output];
   }
-  model.add_tensor(conv.weights["weight"] = norm.output + ".folded_weight", weight.shape, std::move(scaled));
-  model.add_tensor(conv.weights["bias"] = norm.output + ".folded_bias", {outputs}, std::move(affine.shift));
+  model.add_tensor(conv.weights["weight"] = norm.outputs[0] + ".folded_weight", weight.shape, std::move(scaled));
+  model.add_tensor(conv.weights["bias"] = norm.outputs[0] + ".folded_bias", {outputs}, std::move(affine.shift));
 }
 
 // Makes `producer` do the work of `consumer` too, if it can. `operand` is the consumer's input that it makes.
@@ -44,7 +44,7 @@ bool absorb(ModelFile& model, Node& producer, const Node& consumer, size_t opera
   }
   if (consumer.attributes.contains("activation"))
     producer.attributes["activation"] = consumer.attributes.at("activation");
-  producer.output = consumer.output;
+  producer.outputs = consumer.outputs;
   return true;
 }
 
@@ -68,7 +68,7 @@ void optimize(ModelFile& model) {
       node = std::exchange(*producer, {});
       break;
     }
-    producers[node.output] = &node;
+    producers[node.outputs[0]] = &node;
   }
   drop_dead_nodes(graph);
 }

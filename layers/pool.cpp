@@ -6,7 +6,7 @@
 namespace ws {
 namespace {
 
-class PoolLayer final : public Layer {
+class PoolLayer final : public SingleOutputLayer {
  public:
   explicit PoolLayer(NodeReader& node) {
     node.require_inputs(1);

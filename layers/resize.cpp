@@ -5,7 +5,7 @@
 namespace ws {
 namespace {
 
-class ResizeLayer final : public Layer {
+class ResizeLayer final : public SingleOutputLayer {
  public:
   explicit ResizeLayer(NodeReader& node)
       : mode_(node.choice<ResizeMode>("mode", {"nearest", "bilinear", "bilinear_align_corners"})),

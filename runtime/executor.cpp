@@ -66,7 +66,7 @@ void Executor::bind(const RunSize& size, size_t budget) {
   outputs_ = views_of(program_.outputs());
   step_views_.clear();
   for (const Program::Step& step : program_.steps()) {
-    step_views_.emplace_back(views_of(step.inputs)).push_back(view_of(step.output));
+    step_views_.push_back({views_of(step.inputs), views_of(step.outputs)});
   }
   size_ = size;
 }
@@ -78,8 +78,8 @@ std::span<std::byte> Executor::scratch() const {
 void Executor::launch(const Queue& queue, Profiler* profiler) const {
   for (size_t index = 0; index < step_views_.size(); ++index) {
     const Program::Step& step = program_.steps()[index];
-    const std::span<const View> views = step_views_[index];
-    const auto run = [&] { step.layer->run(queue, views.first(views.size() - 1), views.back()); };
+    const StepViews& views = step_views_[index];
+    const auto run = [&] { step.layer->run_all(queue, views.inputs, views.outputs); };
     concerning(step.name, [&] { profiler ? profiler->measure(queue, step.name, step.op, run) : run(); });
   }
 }

@@ -46,6 +46,10 @@ class Executor {
     cuda::Handle graph{nullptr, nullptr};
   };
 
+  struct StepViews {
+    std::vector<View> inputs, outputs;
+  };
+
   void lay_out(MemoryPlan plan, std::span<std::byte> memory, size_t budget);
 
   Device device_;
@@ -56,8 +60,8 @@ class Executor {
   bool fixed_ = false;
   std::optional<RunSize> size_;
   std::vector<View> inputs_, outputs_;
-  std::vector<std::vector<View>> step_views_;  // Each step's inputs, then its output.
-  std::list<Recording> recordings_;            // The most recently used first.
+  std::vector<StepViews> step_views_;
+  std::list<Recording> recordings_;  // The most recently used first.
 };
 
 }  // namespace ws

@@ -20,10 +20,11 @@ void require_valid(const Graph& graph) {
     define(input.name);
   }
   for (const Node& node : graph.nodes) {
+    require(!node.outputs.empty(), "{} has no output", node.name);
     for (const std::string& input : node.inputs) {
       require(known.contains(input), "{} reads {}, which nothing before it makes", node.name, input);
     }
-    define(node.output);
+    std::for_each(node.outputs.begin(), node.outputs.end(), define);
   }
   for (const std::string& output : graph.outputs)
     require(known.contains(output), "the model has no value named {}", output);
@@ -31,10 +32,14 @@ void require_valid(const Graph& graph) {
 
 void drop_dead_nodes(Graph& graph) {
   std::set<std::string> needed(graph.outputs.begin(), graph.outputs.end());
+  const auto is_dead = [&](const Node& node) {
+    return std::none_of(node.outputs.begin(), node.outputs.end(),
+                        [&](const std::string& name) { return needed.contains(name); });
+  };
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
-    if (needed.contains(node->output)) needed.insert(node->inputs.begin(), node->inputs.end());
+    if (!is_dead(*node)) needed.insert(node->inputs.begin(), node->inputs.end());
   }
-  std::erase_if(graph.nodes, [&](const Node& node) { return !needed.contains(node.output); });
+  std::erase_if(graph.nodes, is_dead);
 }
 
 }  // namespace ws

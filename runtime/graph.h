@@ -3,9 +3,12 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
+
+#include "kernels/core/dtype.h"
 
 namespace ws {
 
@@ -13,8 +16,7 @@ using Attribute = std::variant<int64_t, double, std::string, std::vector<int64_t
 
 struct Node {
   std::string name, op;
-  std::vector<std::string> inputs;
-  std::string output;
+  std::vector<std::string> inputs, outputs;
   std::map<std::string, Attribute> attributes;
   std::map<std::string, std::string> weights;  // From a role, such as "bias", to a tensor's name.
 };
@@ -24,6 +26,9 @@ struct GraphInput {
 
   std::string name;
   std::vector<int64_t> sizes;  // In the source model's layout, channels second.
+  // Set for plain data such as boxes and labels, which keep this type and their layout. A feature map takes the model's
+  // precision and is turned channels last.
+  std::optional<DType> plain_type;
 };
 
 struct Graph {

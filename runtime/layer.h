@@ -20,11 +20,22 @@ class Layer {
  public:
   virtual ~Layer() = default;
 
-  virtual TensorType output_type(std::span<const TensorType> inputs) const = 0;
+  virtual std::vector<TensorType> output_types(std::span<const TensorType> inputs) const = 0;
   virtual size_t scratch_bytes(const Device&, std::span<const TensorType>) const { return 0; }
-  // An input that the output may overwrite if nothing reads it later, or -1.
+  // An input that the first output may overwrite if nothing reads it later, or -1.
   virtual int reusable_input() const { return -1; }
+  virtual void run_all(const Queue& queue, std::span<const View> inputs, std::span<const View> outputs) const = 0;
+};
+
+class SingleOutputLayer : public Layer {
+ public:
+  virtual TensorType output_type(std::span<const TensorType> inputs) const = 0;
   virtual void run(const Queue& queue, std::span<const View> inputs, const View& output) const = 0;
+
+  std::vector<TensorType> output_types(std::span<const TensorType> inputs) const final { return {output_type(inputs)}; }
+  void run_all(const Queue& queue, std::span<const View> inputs, std::span<const View> outputs) const final {
+    run(queue, inputs, outputs[0]);
+  }
 };
 
 // A node as a layer's constructor reads it. Whatever is left unread is refused, so that nothing is ignored in silence.

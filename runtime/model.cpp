@@ -10,11 +10,11 @@ Model::Model(ModelFile file, const LayerTable& table, const Device& device, DTyp
 }
 
 std::shared_ptr<const Layer> Model::layer(const Node& node, DType dtype) const {
-  if (!layers_.contains(node.output)) return build(node, dtype);
-  if (dtype == dtype_) return layers_.at(node.output);
+  if (!layers_.contains(node.outputs[0])) return build(node, dtype);
+  if (dtype == dtype_) return layers_.at(node.outputs[0]);
   const std::lock_guard lock(f32_mutex_);
   if (f32_layers_.empty()) f32_layers_ = build_all(DType::f32);
-  return f32_layers_.at(node.output);
+  return f32_layers_.at(node.outputs[0]);
 }
 
 std::shared_ptr<const Layer> Model::build(const Node& node, DType dtype) const {
@@ -30,7 +30,7 @@ std::shared_ptr<const Layer> Model::build(const Node& node, DType dtype) const {
 
 Model::Layers Model::build_all(DType dtype) const {
   Layers layers;
-  for (const Node& node : file_.graph.nodes) layers[node.output] = build(node, dtype);
+  for (const Node& node : file_.graph.nodes) layers[node.outputs[0]] = build(node, dtype);
   return layers;
 }
 

@@ -20,7 +20,7 @@ class Model {
   std::shared_ptr<const Layer> layer(const Node& node, DType dtype) const;
 
  private:
-  using Layers = std::map<std::string, std::shared_ptr<const Layer>>;  // By the name of the output.
+  using Layers = std::map<std::string, std::shared_ptr<const Layer>>;  // By the name of the first output.
 
   std::shared_ptr<const Layer> build(const Node& node, DType dtype) const;
   Layers build_all(DType dtype) const;

@@ -7,12 +7,23 @@
 namespace ws {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Preprocessing, mean, deviation, min_side, max_side)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GraphInput, name, sizes)
+
+void to_json(Json& json, const GraphInput& input) {
+  json = {
+      {"name", input.name}, {"sizes", input.sizes}, {"type", input.plain_type ? name_of(*input.plain_type) : "map"}};
+}
+
+void from_json(const Json& json, GraphInput& input) {
+  json.at("name").get_to(input.name);
+  json.at("sizes").get_to(input.sizes);
+  const auto type = json.at("type").get<std::string>();
+  require(type == "map" || type == "f32" || type == "i64", "input {} has type {}", input.name, type);
+  if (type != "map") input.plain_type = type == "f32" ? DType::f32 : DType::i64;
+}
 
 void to_json(Json& json, const Node& node) {
-  json = {{"name", node.name},       {"op", node.op},
-          {"inputs", node.inputs},   {"outputs", Json::array({node.output})},
-          {"weights", node.weights}, {"attributes", Json::object()}};
+  json = {{"name", node.name},       {"op", node.op},           {"inputs", node.inputs},
+          {"outputs", node.outputs}, {"weights", node.weights}, {"attributes", Json::object()}};
   for (const auto& attribute : node.attributes) {
     std::visit([&](const auto& value) { json["attributes"][attribute.first] = value; }, attribute.second);
   }
@@ -23,8 +34,7 @@ void from_json(const Json& json, Node& node) {
   json.at("op").get_to(node.op);
   json.at("inputs").get_to(node.inputs);
   json.at("weights").get_to(node.weights);
-  require(json.at("outputs").size() == 1, "{} has {} outputs, expected 1", node.name, json.at("outputs").size());
-  json.at("outputs").at(0).get_to(node.output);
+  json.at("outputs").get_to(node.outputs);
   for (const auto& item : json.at("attributes").items()) {
     const Json& value = item.value();
     node.attributes[item.key()] = value.is_number_integer() ? Attribute(value.get<int64_t>())

@@ -4,14 +4,18 @@
 
 namespace ws {
 
-Program::Program(const Model& model, const Graph& graph, DType dtype) : device_(model.device()), dtype_(dtype) {
+Program::Program(const Model& model, const Graph& graph, DType dtype) : device_(model.device()) {
   std::map<std::string_view, int> values;
   const auto define = [&](const std::string& name) {
     return values.emplace(name, static_cast<int>(values.size())).first->second;
   };
-  for (const GraphInput& input : graph.inputs) inputs_.push_back(define(input.name));
+  for (const GraphInput& input : graph.inputs) {
+    inputs_.push_back(define(input.name));
+    input_types_.push_back(input.plain_type.value_or(dtype));
+  }
   for (const Node& node : graph.nodes) {
-    Step step{node.name, node.op, model.layer(node, dtype), {}, define(node.output)};
+    Step step{node.name, node.op, model.layer(node, dtype)};
+    for (const std::string& output : node.outputs) step.outputs.push_back(define(output));
     for (const std::string& input : node.inputs) step.inputs.push_back(values.at(input));
     steps_.push_back(std::move(step));
   }
@@ -25,7 +29,7 @@ void Program::assign_pieces() {
   std::vector<int> last_use(inputs_.size(), kBeforeSteps);
   for (int index = 0; index < after_steps; ++index) {
     for (const int input : steps_[index].inputs) last_use[input] = index;
-    last_use.push_back(index);
+    last_use.insert(last_use.end(), steps_[index].outputs.size(), index);
   }
   for (const int output : outputs_) last_use[output] = after_steps;
 
@@ -40,10 +44,11 @@ void Program::assign_pieces() {
     const int reusable = step.layer->reusable_input(), value = reusable < 0 ? -1 : step.inputs[reusable];
     if (value >= 0 && last_use[value] == index && std::count(step.inputs.begin(), step.inputs.end(), value) == 1) {
       pieces_.push_back(pieces_[value]);
-      lifetimes_[pieces_.back()].last = last_use[step.output];
+      lifetimes_[pieces_.back()].last = last_use[step.outputs[0]];
     } else {
-      add_piece(index, step.output);
+      add_piece(index, step.outputs[0]);
     }
+    for (const int output : std::span(step.outputs).subspan(1)) add_piece(index, output);
   }
 }
 
@@ -52,13 +57,16 @@ Program::Sizes Program::measure(std::span<const Shape> input_shapes, size_t leas
           inputs_.size());
   Sizes sizes{{}, std::vector<size_t>(lifetimes_.size())};
   size_t& scratch = sizes.pieces[kScratchPiece] = least_scratch_bytes;
-  for (const Shape& shape : input_shapes) sizes.values.push_back({dtype_, shape});
+  for (const int input : inputs_) sizes.values.push_back({input_types_[input], input_shapes[input]});
   std::vector<TensorType> inputs;
   for (const Step& step : steps_) {
     inputs.clear();
     for (const int input : step.inputs) inputs.push_back(sizes.values[input]);
     concerning(step.name, [&] {
-      sizes.values.push_back(step.layer->output_type(inputs));
+      const std::vector<TensorType> outputs = step.layer->output_types(inputs);
+      require(outputs.size() == step.outputs.size(), "it has {} outputs, expected {}", step.outputs.size(),
+              outputs.size());
+      sizes.values.insert(sizes.values.end(), outputs.begin(), outputs.end());
       scratch = std::max(scratch, step.layer->scratch_bytes(device_, inputs));
     });
   }

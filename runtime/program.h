@@ -12,8 +12,7 @@ class Program {
   struct Step {
     std::string name, op;
     std::shared_ptr<const Layer> layer;
-    std::vector<int> inputs;
-    int output;
+    std::vector<int> inputs, outputs;
   };
 
   // What one set of input sizes needs.
@@ -38,7 +37,7 @@ class Program {
   void assign_pieces();
 
   Device device_;
-  DType dtype_;
+  std::vector<DType> input_types_;
   std::vector<Step> steps_;
   std::vector<int> inputs_, outputs_, pieces_;
   std::vector<Lifetime> lifetimes_;

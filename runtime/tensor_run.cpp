@@ -19,30 +19,45 @@ void require_declared_shape(const GraphInput& input, const Shape& shape) {
   fail(ErrorCode::invalid_argument, "input {} is {}, expected [{}]", input.name, shape, fmt::join(expected, ", "));
 }
 
+using Conversion = void (*)(const Queue&, const ConstView&, const View&);
+
+// Integers are only ever copied.
+void transfer(const Queue& queue, Conversion convert, const View& source, const View& target) {
+  if (is_float(source.dtype) && is_float(target.dtype)) return convert(queue, source, target);
+  require(source.dtype == target.dtype && source.shape == target.shape, "{} {} cannot become {} {}",
+          name_of(source.dtype), source.shape, name_of(target.dtype), target.shape);
+  copy(queue, target.data, source.data, source.bytes());
+}
+
 // With `staging`, the tensors are on the host and pass through it, one after another.
 Job tensor_job(const Context& context, std::span<const View> inputs, std::span<const View> outputs,
                std::byte* staging) {
+  const Graph& graph = context.graph();
   std::vector<Shape> shapes;
   for (const View& input : inputs) shapes.push_back(input.shape);
-  const auto write_inputs = [=](const Queue& queue, std::span<const View> targets) {
+  const auto write_inputs = [=, &graph](const Queue& queue, std::span<const View> targets) {
     for (size_t i = 0; i < inputs.size(); ++i) {
-      if (staging) copy(queue, staging, inputs[i].data, inputs[i].bytes());
-      to_channels_last(queue, {staging ? staging : inputs[i].data, inputs[i].dtype, inputs[i].shape}, targets[i]);
+      const View source{staging ? staging : inputs[i].data, inputs[i].dtype, inputs[i].shape};
+      if (staging) copy(queue, staging, inputs[i].data, source.bytes());
+      concerning(graph.inputs[i].name, [&] {
+        transfer(queue, graph.inputs[i].plain_type ? convert_type : to_channels_last, source, targets[i]);
+      });
     }
   };
-  const auto read_outputs = [=, &names = context.graph().outputs](const Queue& queue, std::span<const View> sources) {
+  const auto read_outputs = [=, &graph](const Queue& queue, std::span<const View> sources) {
     for (size_t i = 0; i < outputs.size(); ++i) {
       const View target{staging ? staging : outputs[i].data, outputs[i].dtype, outputs[i].shape};
-      concerning(names[i], [&] { to_channels_first(queue, sources[i], target); });
+      concerning(graph.outputs[i], [&] { transfer(queue, to_channels_first, sources[i], target); });
       if (staging) copy(queue, outputs[i].data, staging, target.bytes());
     }
   };
   Job job{tensor_run_size(context, shapes), write_inputs, read_outputs};
-  const Graph& graph = context.graph();
   require(outputs.size() == graph.outputs.size(), "{} outputs were given, expected {}", outputs.size(),
           graph.outputs.size());
-  for (size_t i = 0; i < inputs.size(); ++i) require_floats(graph.inputs[i].name, inputs[i]);
-  for (size_t i = 0; i < outputs.size(); ++i) require_floats(graph.outputs[i], outputs[i]);
+  for (size_t i = 0; i < inputs.size(); ++i)
+    require_tensor(graph.inputs[i].name, inputs[i], inputs[i].dtype, inputs[i].shape);
+  for (size_t i = 0; i < outputs.size(); ++i)
+    require_tensor(graph.outputs[i], outputs[i], outputs[i].dtype, outputs[i].shape);
   return job;
 }
 
@@ -54,17 +69,17 @@ RunSize tensor_run_size(const Context& context, std::span<const Shape> inputs) {
   RunSize size;
   for (size_t i = 0; i < inputs.size(); ++i) {
     require_declared_shape(declared[i], inputs[i]);
-    size.inputs.push_back(channels_last_shape(inputs[i]));
+    size.inputs.push_back(declared[i].plain_type ? inputs[i] : channels_last_shape(inputs[i]));
   }
   return size;
 }
 
-std::vector<Shape> output_shapes(const Context& context, std::span<const Shape> inputs) {
-  std::vector<Shape> shapes;
-  for (const TensorType& type : context.executor().output_types(tensor_run_size(context, inputs))) {
-    shapes.push_back(channels_first_shape(type.shape));
+std::vector<TensorType> output_types(const Context& context, std::span<const Shape> inputs) {
+  std::vector<TensorType> types = context.executor().output_types(tensor_run_size(context, inputs));
+  for (TensorType& type : types) {
+    if (is_float(type.dtype)) type = {DType::f32, channels_first_shape(type.shape)};
   }
-  return shapes;
+  return types;
 }
 
 void run_tensors(Context& context, std::span<const View> inputs, std::span<const View> outputs) {

@@ -1,4 +1,4 @@
-// Runs a model on tensors in the source model's layout, channels second, and of any float type.
+// Runs a model on tensors in the source model's layout, channels second, and of any float type or i64.
 #pragma once
 
 #include "runtime/context.h"
@@ -7,7 +7,8 @@ namespace ws {
 
 // Checks the shapes against the model's.
 RunSize tensor_run_size(const Context& context, std::span<const Shape> inputs);
-std::vector<Shape> output_shapes(const Context& context, std::span<const Shape> inputs);
+// Floats are given as f32.
+std::vector<TensorType> output_types(const Context& context, std::span<const Shape> inputs);
 
 // Host tensors; blocks.
 void run_tensors(Context& context, std::span<const View> inputs, std::span<const View> outputs);

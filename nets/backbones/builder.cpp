@@ -5,7 +5,7 @@ namespace ws {
 using Integers = std::vector<int64_t>;
 
 Node& NetBuilder::append(const std::string& name, const std::string& op, const Map& input) {
-  return model_.graph.nodes.emplace_back(Node{name, op, {input.name}, name});
+  return model_.graph.nodes.emplace_back(Node{name, op, {input.name}, {name}});
 }
 
 void NetBuilder::attach(Node& node, const std::string& role, const std::string& source_role, const Shape& shape) {

@@ -52,8 +52,8 @@ Job describe_job(const Context& context, const ImageView& image, float* descript
 Graph descriptor_graph(const ModelFile& model) {
   preprocessing_of(model);
   Graph graph = model.graph;
-  graph.nodes.push_back({"crow", "crow", {graph.outputs[0]}, "/crow"});
-  graph.nodes.push_back({"normalize", "l2_normalize", {"/crow"}, "/descriptor"});
+  graph.nodes.push_back({"crow", "crow", {graph.outputs[0]}, {"/crow"}});
+  graph.nodes.push_back({"normalize", "l2_normalize", {"/crow"}, {"/descriptor"}});
   graph.outputs = {"/descriptor"};
   return graph;
 }

@@ -24,14 +24,23 @@ inline std::vector<double> resize_weights(const std::string& mode, int64_t outpu
 }
 
 inline Tensor resize(const Tensor& input, const std::string& mode, int64_t height, int64_t width) {
-  std::vector<std::vector<double>> down(height), across(width);
-  for (int64_t i = 0; i < height; ++i) down[i] = resize_weights(mode, i, input.shape[1], height);
-  for (int64_t j = 0; j < width; ++j) across[j] = resize_weights(mode, j, input.shape[2], width);
+  using Taps = std::vector<std::pair<int64_t, double>>;
+  const auto nonzero_weights = [&](int64_t inputs, int64_t outputs) {
+    std::vector<Taps> taps(outputs);
+    for (int64_t output = 0; output < outputs; ++output) {
+      const std::vector<double> weights = resize_weights(mode, output, inputs, outputs);
+      for (int64_t p = 0; p < inputs; ++p) {
+        if (weights[p] != 0) taps[output].emplace_back(p, weights[p]);
+      }
+    }
+    return taps;
+  };
+  const std::vector<Taps> down = nonzero_weights(input.shape[1], height),
+                          across = nonzero_weights(input.shape[2], width);
   return tabulate({input.shape[0], height, width, input.shape[3]}, [&](int64_t n, int64_t i, int64_t j, int64_t c) {
     double sum = 0;
-    for (int64_t p = 0; p < input.shape[1]; ++p) {
-      for (int64_t q = 0; q < input.shape[2] && down[i][p] != 0; ++q)
-        sum += down[i][p] * across[j][q] * input.at(n, p, q, c);
+    for (const auto& [p, row_weight] : down[i]) {
+      for (const auto& [q, column_weight] : across[j]) sum += row_weight * column_weight * input.at(n, p, q, c);
     }
     return sum;
   });

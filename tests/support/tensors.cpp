@@ -13,9 +13,8 @@ constexpr std::byte kPoison{0xff};  // NaN in every float type, so a stray read 
 
 template <class Body>
 void with_stored_type(DType dtype, const Body& body) {
-  if (dtype == DType::u8) return body(uint8_t{});
-  if (dtype == DType::i64) return body(int64_t{});
-  with_float_type(dtype, body);
+  if (is_float(dtype)) return with_float_type(dtype, body);
+  dtype == DType::u8 ? body(uint8_t{}) : body(int64_t{});
 }
 
 }  // namespace

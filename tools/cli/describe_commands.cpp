@@ -41,18 +41,18 @@ int describe_command(const Arguments& arguments) {
   std::vector<float> descriptor = empty_descriptor(context.get());
   int64_t shape[2] = {0, std::ssize(descriptor)};
   AtomicFile file(arguments.output);
-  file.write(npy_header(shape));
+  file.write(npy_header(WS_F32, shape));
   const size_t skipped =
       for_each_photo(paths, "describing", arguments.threads, [&](size_t index, const ws_image& image) {
         check(ws_describe(context.get(), &image, descriptor.data(), descriptor.size()));
-        file.write(bytes_of(descriptor));
+        file.write({reinterpret_cast<const char*>(descriptor.data()), sizeof(float) * descriptor.size()});
         Progress::hide();
         arguments.json ? print_json({{"image", paths[index]}, {"row", shape[0]}})
                        : fmt::print("{} {}\n", shape[0], printable(paths[index]));
         ++shape[0];
       });
   if (shape[0] == 0) return kFailure;
-  file.write_at(0, npy_header(shape));
+  file.write_at(0, npy_header(WS_F32, shape));
   file.commit();
   return skipped == 0 ? kSuccess : kFailure;  // A script that counts on one row for each photo must notice.
 }

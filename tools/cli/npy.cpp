@@ -34,24 +34,26 @@ ws_shape parse_shape(const std::string& text, size_t capacity) {
   return shape;
 }
 
-template <class T>
-void read_values(const char* data, bool fortran_order, Array& array) {
-  const std::span<const int64_t> sizes = array.sizes();
-  for (size_t index = 0; index < array.values.size(); ++index) {
-    size_t stored = index;
-    if (fortran_order) {
-      stored = 0;
-      for (size_t axis = sizes.size(), rest = index; axis-- > 0; rest /= sizes[axis])
-        stored = stored * sizes[axis] + rest % sizes[axis];
+template <class Stored, class T>
+Array read_values(const std::string& header, std::string_view data) {
+  const ws_shape shape = parse_shape(field(header, "shape", R"(\(([\d\sL,]*)\))"), data.size() / sizeof(Stored));
+  const bool fortran_order = field(header, "fortran_order", "(True|False)") == "True";
+  Array array({nullptr, std::is_integral_v<T> ? WS_I64 : WS_F32, shape});
+  auto* values = reinterpret_cast<T*>(array.bytes.data());
+  for (size_t index = 0; index < array.bytes.size() / sizeof(T); ++index) {
+    size_t place = fortran_order ? 0 : index;
+    for (size_t axis = shape.rank, rest = index; fortran_order && axis-- > 0; rest /= shape.sizes[axis]) {
+      place = place * shape.sizes[axis] + rest % shape.sizes[axis];
     }
-    T value;
-    std::memcpy(&value, data + stored * sizeof(T), sizeof(T));
-    if constexpr (std::is_same_v<T, Half>) {
-      array.values[index] = to_float(value);
+    Stored value;
+    std::memcpy(&value, data.data() + place * sizeof(Stored), sizeof(Stored));
+    if constexpr (std::is_same_v<Stored, Half>) {
+      values[index] = to_float(value);
     } else {
-      array.values[index] = static_cast<float>(value);
+      values[index] = static_cast<T>(value);
     }
   }
+  return array;
 }
 
 Array parse_npy(std::string_view file) {
@@ -64,20 +66,20 @@ Array parse_npy(std::string_view file) {
   const std::string header(file.substr(header_at, length));
   const std::string_view data = file.substr(header_at + length);
   const std::string type = field(header, "descr", R"(['"]([^'"]*))");
-  require(type == "<f2" || type == "<f4" || type == "<f8",
-          "its type is {}, expected little-endian float16, float32 or float64", type);
-  Array array(parse_shape(field(header, "shape", R"(\(([\d\sL,]*)\))"), data.size() / (type[2] - '0')));
-  const auto read = type == "<f2" ? read_values<Half> : type == "<f4" ? read_values<float> : read_values<double>;
-  read(data.data(), field(header, "fortran_order", "(True|False)") == "True", array);
-  return array;
+  if (type == "<f2") return read_values<Half, float>(header, data);
+  if (type == "<f4") return read_values<float, float>(header, data);
+  if (type == "<f8") return read_values<double, float>(header, data);
+  if (type == "<i4") return read_values<int32_t, int64_t>(header, data);
+  require(type == "<i8", "its type is {}, expected little-endian float16, float32, float64, int32 or int64", type);
+  return read_values<int64_t, int64_t>(header, data);
 }
 
 }  // namespace
 
-Array::Array(const ws_shape& shape) : shape(shape) {
-  size_t count = 1;
+Array::Array(const ws_tensor& like) : dtype(like.dtype), shape(like.shape) {
+  size_t count = dtype == WS_I64 ? sizeof(int64_t) : sizeof(float);
   for (const int64_t size : sizes()) count *= size;
-  values.resize(count);
+  bytes.resize(count);
 }
 
 Array read_npy(const std::string& path) {
@@ -85,17 +87,18 @@ Array read_npy(const std::string& path) {
   return concerning(path, [&] { return parse_npy(file.text()); });
 }
 
-std::string npy_header(std::span<const int64_t> sizes) {
+std::string npy_header(ws_dtype dtype, std::span<const int64_t> sizes) {
   constexpr char kPadded = 118;  // With the ten bytes before it, this aligns the data to 64 bytes.
-  const std::string text = fmt::format("{{'descr': '<f4', 'fortran_order': False, 'shape': ({}{}), }}",
-                                       fmt::join(sizes, ", "), sizes.size() == 1 ? "," : "");
+  const std::string text =
+      fmt::format("{{'descr': '<{}', 'fortran_order': False, 'shape': ({}{}), }}", dtype == WS_I64 ? "i8" : "f4",
+                  fmt::join(sizes, ", "), sizes.size() == 1 ? "," : "");
   return fmt::format("{}{}{:<{}}\n", kMagic, std::string{1, 0, kPadded, 0}, text, kPadded - 1);
 }
 
 void write_npy(const std::string& path, const Array& array) {
   AtomicFile file(path);
-  file.write(npy_header(array.sizes()));
-  file.write(bytes_of(array.values));
+  file.write(npy_header(array.dtype, array.sizes()));
+  file.write({array.bytes.data(), array.bytes.size()});
   file.commit();
 }
 

@@ -9,24 +9,22 @@
 
 namespace ws::cli {
 
+// f32 or i64.
 struct Array {
+  ws_dtype dtype;
   ws_shape shape;
-  std::vector<float> values;
+  std::vector<char> bytes;
 
-  explicit Array(const ws_shape& shape);
+  explicit Array(const ws_tensor& like);
   std::span<const int64_t> sizes() const { return {shape.sizes, static_cast<size_t>(shape.rank)}; }
-  ws_tensor tensor() { return {values.data(), WS_F32, shape}; }
+  ws_tensor tensor() { return {bytes.data(), dtype, shape}; }
 };
 
-// Little-endian float16, float32 or float64, in C or Fortran order.
+// Little-endian float16, float32, float64, int32 or int64, in C or Fortran order.
 Array read_npy(const std::string& path);
 void write_npy(const std::string& path, const Array& array);
 
-// Of a float32 file. Its length does not depend on the sizes, so it can be written again once they are known.
-std::string npy_header(std::span<const int64_t> sizes);
-
-inline std::string_view bytes_of(const std::vector<float>& values) {
-  return {reinterpret_cast<const char*>(values.data()), values.size() * sizeof(float)};
-}
+// Its length does not depend on the sizes, so it can be written again once they are known.
+std::string npy_header(ws_dtype dtype, std::span<const int64_t> sizes);
 
 }  // namespace ws::cli

@@ -35,7 +35,7 @@ std::vector<std::string> wanted_outputs(const ws_model_info& model, const Argume
   std::vector<std::string> names;
   if (arguments.dump_layers) {
     const Json summary = inspect_model(arguments.model);
-    for (const Json& node : summary["nodes"]) names.push_back(node["outputs"][0]);
+    for (const Json& node : summary["nodes"]) names.insert(names.end(), node["outputs"].begin(), node["outputs"].end());
   }
   for (const std::string name : std::span(model.output_names, model.output_count)) {
     if (std::count(names.begin(), names.end(), name) == 0) names.push_back(name);
@@ -64,11 +64,10 @@ void print_profile(ws_context* context, bool json) {
   if (!json) fmt::print("{:<41} {:9.3f} ms\n", "all layers", total);
 }
 
-template <class Member>
-auto map_arrays(std::vector<Array>& arrays, Member member) {
-  std::vector<std::decay_t<std::invoke_result_t<Member, Array&>>> results(arrays.size());
-  std::transform(arrays.begin(), arrays.end(), results.begin(), std::mem_fn(member));
-  return results;
+std::vector<ws_tensor> tensors_of(std::vector<Array>& arrays) {
+  std::vector<ws_tensor> tensors(arrays.size());
+  std::transform(arrays.begin(), arrays.end(), tensors.begin(), [](Array& array) { return array.tensor(); });
+  return tensors;
 }
 
 }  // namespace
@@ -86,14 +85,12 @@ int run_command(const Arguments& arguments) {
                                    name_pointers.data(), names.size()};
   const auto context = own(ws_context_free, ws_context_create, model.get(), &options);
 
-  std::vector<ws_shape> shapes(names.size());
-  check(ws_output_shapes(context.get(), map_arrays(inputs, &Array::shape).data(), inputs.size(), shapes.data(),
-                         shapes.size()));
-  std::vector<Array> outputs(shapes.begin(), shapes.end());
+  std::vector<ws_tensor> measured(names.size());
+  check(ws_measure_outputs(context.get(), tensors_of(inputs).data(), inputs.size(), measured.data(), measured.size()));
+  std::vector<Array> outputs(measured.begin(), measured.end());
   // A profile is of the second run; the first pays for touching fresh memory.
   for (int run = 0; run < (arguments.profile ? 2 : 1); ++run) {
-    check(ws_run(context.get(), map_arrays(inputs, &Array::tensor).data(), inputs.size(),
-                 map_arrays(outputs, &Array::tensor).data(), outputs.size()));
+    check(ws_run(context.get(), tensors_of(inputs).data(), inputs.size(), tensors_of(outputs).data(), outputs.size()));
   }
 
   std::error_code error;

@@ -1,0 +1,9 @@
+"""Vision models that sample by position. The operators for PyTorch are in `warpsight.torch`."""
+
+from . import _native
+from ._image import load_image
+from ._model import Model
+from ._native import Error
+
+__all__ = ["Error", "Model", "load_image"]
+__version__ = _native.text(_native.lib.ws_version())
