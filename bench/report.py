@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 from collections import defaultdict
 from pathlib import Path
 from typing import Any
@@ -47,7 +48,7 @@ def time_peers(suite: str, row: Row, dump: Path, options: argparse.Namespace) ->
         row["problems"].append(str(error).splitlines()[0])
 
 
-def run_suite(suite: str, options: argparse.Namespace) -> list[Row]:
+def run_suite(suite: str, options: argparse.Namespace, seconds: float) -> list[Row]:
     rows: list[Row] = []
     with tempfile.TemporaryDirectory() as folder:
         dump = Path(folder) / "case.safetensors"
@@ -60,7 +61,7 @@ def run_suite(suite: str, options: argparse.Namespace) -> list[Row]:
         ] + ["--quick"] * options.quick
         with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as process:
             assert process.stdin and process.stdout
-            watchdog = threading.Timer(options.suite_seconds, process.kill)
+            watchdog = threading.Timer(seconds, process.kill)
             watchdog.daemon = True
             watchdog.start()
             for line in process.stdout:
@@ -92,8 +93,8 @@ def table_line(row: Row) -> str:
         if row["bytes"]
         else ""
     )
-    others = [f"{name} {time:.4g} ms ({time / ours:.2f}x)" for name, time in (row["peers"] | row["yardsticks"]).items()]
-    others += [f"{name} {time:.4g} ms" for name, time in row["binding"].items()]
+    others = [f"{name} {ms:.4g} ms ({ms / ours:.2f}x)" for name, ms in (row["peers"] | row["yardsticks"]).items()]
+    others += [f"{name} {ms:.4g} ms" for name, ms in row["binding"].items()]
     return f"{start} {ours:.4g} ms ±{row['spread']:.0%} | {rate} | {'; '.join(others + row['problems'])} |"
 
 
@@ -122,7 +123,7 @@ def parse_options(arguments: list[str] | None = None) -> argparse.Namespace:
     parser.add_argument("--filter", default="", help="only the cases whose names hold this")
     parser.add_argument("--quick", action="store_true", help="one case of each op, and few samples")
     parser.add_argument("--compile", action="store_true", help="also time torch.compile, which is slow to start")
-    parser.add_argument("--suite-seconds", type=float, default=1800)
+    parser.add_argument("--seconds", type=float, default=3600, help="the time limit for all suites together")
     parser.add_argument("--json", type=Path, help="also write every figure here")
     return parser.parse_args(arguments)
 
@@ -130,7 +131,12 @@ def parse_options(arguments: list[str] | None = None) -> argparse.Namespace:
 def run_report(options: argparse.Namespace) -> Row:
     torch.backends.cudnn.benchmark = True
     print("| Suite | Case | Ours | Rate | Peers (their time over ours) |\n| --- | --- | --- | --- | --- |")
-    rows = [row for suite in suite_names(options.only) for row in run_suite(suite, options)]
+    rows: list[Row] = []
+    suites, deadline = suite_names(options.only), time.monotonic() + options.seconds
+    for index, suite in enumerate(suites):
+        # Up to three times its share, so that a long suite can finish and a hung one leaves time for the rest.
+        remaining = len(suites) - index
+        rows += run_suite(suite, options, (deadline - time.monotonic()) * 3 / (remaining + 2))
     print(
         "\n| Op | Ours | Peer | Geometric mean | Worst |\n| --- | --- | --- | --- | --- |", *mean_ratios(rows), sep="\n"
     )

@@ -1,5 +1,6 @@
 #include "nets/image/decode.h"
 
+#include <algorithm>
 #include <climits>
 
 #include "kernels/core/error.h"
@@ -31,6 +32,28 @@ namespace {
   fail(ErrorCode::bad_file, "not a readable JPEG, PNG, BMP, GIF or PNM image");
 }
 
+// stb_image takes the missing end of a BMP, GIF or PNM file for pixels, so this notes when it asks for one.
+struct WatchedFile {
+  std::string_view rest;
+  const char* read_ahead = nullptr;  // Its own buffer, which it fills whether or not it needs that much.
+  bool cut_short = false;
+
+  static WatchedFile& of(void* user) { return *static_cast<WatchedFile*>(user); }
+
+  static int read(void* user, char* target, int wanted) {
+    WatchedFile& file = of(user);
+    if (!file.read_ahead) file.read_ahead = target;
+    const int count = static_cast<int>(file.rest.copy(target, wanted));
+    file.cut_short |= count < wanted && (count == 0 || target != file.read_ahead);
+    skip(user, count);
+    return count;
+  }
+  static void skip(void* user, int count) {
+    of(user).rest.remove_prefix(std::min<size_t>(count, of(user).rest.size()));
+  }
+  static int at_end(void* user) { return of(user).rest.empty(); }
+};
+
 // RGBA to RGB, in place.
 void lay_over_white(uint8_t* pixels, int64_t count) {
   for (int64_t i = 0; i < count; ++i) {
@@ -57,9 +80,13 @@ Image decode_image(std::span<const std::byte> file) {
   }
   // The header does not always tell whether there is transparency, but a JPEG never has any.
   const bool opaque = text.starts_with("\xff\xd8");
-  uint8_t* pixels = stbi_load_from_memory(bytes, size, &width, &height, &channels, opaque ? 3 : 4);
-  if (!pixels) fail(ErrorCode::bad_file, "the image is damaged or cut short ({})", stbi_failure_reason());
+  WatchedFile watched{text};
+  const stbi_io_callbacks callbacks{WatchedFile::read, WatchedFile::skip, WatchedFile::at_end};
+  uint8_t* pixels = opaque ? stbi_load_from_memory(bytes, size, &width, &height, &channels, 3)
+                           : stbi_load_from_callbacks(&callbacks, &watched, &width, &height, &channels, 4);
   Image image{std::shared_ptr<uint8_t[]>(pixels, stbi_image_free), height, width};
+  if (watched.cut_short) fail(ErrorCode::bad_file, "the image is cut short");
+  if (!pixels) fail(ErrorCode::bad_file, "the image is damaged or cut short ({})", stbi_failure_reason());
   if (!opaque) lay_over_white(pixels, int64_t{width} * height);
   return upright(std::move(image), exif_orientation(text));
 }

@@ -32,4 +32,10 @@ inline Tensor channels_last(const Tensor& input) {
                   [&](int64_t n, int64_t y, int64_t x, int64_t c) { return input.at(n, c, y, x); });
 }
 
+inline Tensor channels_first(const Tensor& input) {
+  const Shape& shape = input.shape;
+  return tabulate({shape[0], shape[3], shape[1], shape[2]},
+                  [&](int64_t n, int64_t c, int64_t y, int64_t x) { return input.at(n, y, x, c); });
+}
+
 }  // namespace ws::reference
