@@ -105,28 +105,41 @@ __device__ __forceinline__ void add_scaled(Values<kWidth>& sums, const Values<kW
 // Unlike fminf and fmaxf, this keeps NaN.
 __device__ __forceinline__ float clamp(float value, float low, float high) { return lesser(greater(value, low), high); }
 
+// Branches once for all the values, which the compiler does not arrange by itself.
+template <int kWidth>
+__device__ __forceinline__ Values<kWidth> activate(Values<kWidth> values, Activation activation) {
+  if (activation == Activation::sigmoid) {
+#pragma unroll
+    for (float& value : values.at) value = __fdividef(1.0f, 1.0f + expf(-value));
+  } else if (activation != Activation::identity) {
+    const float ceiling = activation == Activation::relu6 ? 6.0f : INFINITY;
+#pragma unroll
+    for (float& value : values.at) value = clamp(value, 0.0f, ceiling);
+  }
+  return values;
+}
+
 __device__ __forceinline__ float activate(float value, Activation activation) {
-  if (activation == Activation::identity) return value;
-  if (activation == Activation::relu) return greater(value, 0.0f);
-  if (activation == Activation::relu6) return clamp(value, 0.0f, 6.0f);
-  return __fdividef(1.0f, 1.0f + expf(-value));
+  return activate(Values<1>{value}, activation).at[0];
 }
 
 // Activates and stores. In f16, a sum that is not finite counts as overflow even where the activation would hide it.
 template <int kWidth, class T>
-__device__ __forceinline__ void store_result(Values<kWidth> values, Activation activation, int32_t* overflow,
-                                             T* target) {
-  bool fits = true;
+__device__ __forceinline__ void store_result(Values<kWidth> sums, Activation activation, int32_t* overflow, T* target) {
+  Values<kWidth> values = activate(sums, activation);
+  if constexpr (std::is_same_v<T, Half>) {
+    bool fits = true;
 #pragma unroll
-  for (float& value : values.at) {
-    const float sum = value;
-    value = activate(sum, activation);
-    if constexpr (std::is_same_v<T, Half>) {
-      fits = fits && fabsf(sum) < INFINITY && fabsf(value) <= kHalfMax;
-      value = clamp(value, -kHalfMax, kHalfMax);
+    for (int i = 0; i < kWidth; ++i) {
+      fits &= fabsf(sums.at[i]) < INFINITY;
+      fits &= fabsf(values.at[i]) <= kHalfMax;
+    }
+    if (!fits) {
+      atomicExch(overflow, 1);
+#pragma unroll
+      for (float& value : values.at) value = clamp(value, -kHalfMax, kHalfMax);
     }
   }
-  if (!fits) atomicExch(overflow, 1);
   store(values, target);
 }
 
