@@ -2,6 +2,9 @@ file(GLOB host_sources CONFIGURE_DEPENDS */*.cpp)
 list(FILTER host_sources EXCLUDE REGEX "/no_cuda.cpp$")
 add_library(ws_kernels STATIC ${host_sources})
 target_link_libraries(ws_kernels PUBLIC ws_dependencies PRIVATE OpenMP::OpenMP_CXX)
+string(FIND "${WARPSIGHT_CUDA_ARCHITECTURES}" 90a sm90a_position)
+set_source_files_properties(core/device.cpp PROPERTIES
+                            COMPILE_DEFINITIONS WS_BUILDS_SM90A=$<NOT:$<EQUAL:${sm90a_position},-1>>)
 
 # Whatever links ws_kernels adds one back end: this one, or the emulator's build of the same *_cuda.cu files.
 if(WARPSIGHT_CUDA)

@@ -1,6 +1,6 @@
 // The tile engine's loaders for dense convolution: an implicit GEMM whose rows are output pixels.
 #include "kernels/conv/conv.h"
-#include "kernels/device/tile_engine.cuh"
+#include "kernels/device/hopper_engine.cuh"
 
 namespace ws::cuda {
 namespace {
@@ -115,12 +115,59 @@ class ElementLoader {
   T elements_[Chunks::kCount][kChunkElements<T>] = {};
 };
 
+struct CopiedWindows {
+  TensorMap map;
+  DenseProblem dense;
+};
+
+// On the Hopper path: the copy engine fetches one tap of all of a tile's windows with one instruction.
+template <class T>
+class WindowCopier {
+ public:
+  __device__ WindowCopier(const CopiedWindows& problem, int group, int first_row)
+      : problem_(problem),
+        first_channel_(group * problem.dense.group_channels.value()),
+        pixel_(pixel_at(first_row, problem.dense.conv.out)) {}
+
+  __device__ __forceinline__ void copy(int step, std::byte* left, uint64_t* barrier) const {
+    const DenseProblem& dense = problem_.dense;
+    const Window& window = dense.conv.window;
+    const int first_depth = step * kStepChunks * kChunkElements<T>;
+    const int tap = dense.group_channels.quotient(first_depth);
+    copy_windows(left, problem_.map, barrier,
+                 {first_channel_ + dense.group_channels.remainder(first_depth), window.x.origin(pixel_.x),
+                  window.y.origin(pixel_.y), pixel_.image, dense.kernel_width.remainder(tap) * window.x.dilation,
+                  dense.kernel_width.quotient(tap) * window.y.dilation});
+  }
+
+ private:
+  const CopiedWindows& problem_;
+  int first_channel_;
+  Pixel pixel_;
+};
+
+template <class T>
+void conv_on_hopper(const Queue& queue, const DenseProblem& problem, const TileOverride& forced) {
+  const ConvProblem& conv = problem.conv;
+  if (!windows_can_be_copied(conv.window, conv.in.channels, conv.product.groups)) {
+    const HopperPlan plan = choose_hopper_plan(kLoadedTiles, conv.product, queue.device, forced);
+    return multiply_on_hopper<T, kLoadedTiles, LoaderFeed<ChunkLoader>>(queue, plan, conv.product, problem);
+  }
+  const HopperPlan plan = choose_hopper_plan(kCopiedTiles, conv.product, queue.device, forced);
+  const TensorMap map = window_map(conv.input, conv.in, conv.window, kCopiedTiles.at(plan.tile).rows);
+  multiply_on_hopper<T, kCopiedTiles, CopierFeed<WindowCopier>>(queue, plan, conv.product, CopiedWindows{map, problem});
+}
+
 }  // namespace
 
 void conv(const Queue& queue, const ConvProblem& conv, const TileOverride& forced) {
   const int channels = conv.in.channels / conv.product.groups;
   const DenseProblem problem{conv, Divisor(channels), Divisor(conv.window.x.size), Divisor(conv.out.width),
                              Divisor(conv.out.height)};
+  const bool whole_chunks = channels % kChunkElements<Half> == 0 && chunk_aligned({conv.input});
+  if (takes_hopper_path(queue.device, conv.product, whole_chunks, forced)) {
+    return with_16_bit_type(conv.product.dtype, [&]<class T>(T) { conv_on_hopper<T>(queue, problem, forced); });
+  }
   with_widest_access(conv.product.dtype, channels, {conv.input}, [&]<class T, int kWidth>(T, Width<kWidth>) {
     if constexpr (kWidth == 1) {
       multiply_tiles<T, kElementTiles, ElementLoader>(queue, conv.product, problem, 4, {0, forced.splits});

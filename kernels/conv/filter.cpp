@@ -5,6 +5,7 @@
 
 #include "kernels/conv/winograd.h"
 #include "kernels/cpu/tile_engine.h"
+#include "kernels/device/hopper_plan.h"
 #include "kernels/device/tile_plan.h"
 
 namespace ws {
@@ -38,6 +39,9 @@ Filter pack_filter(const Device& device, DType dtype, const ConvParams& params, 
     filter.depthwise = pack_depthwise(device, weights);
   } else if (device.is_cuda()) {
     filter.tiled = cuda::pack_rows(device, dtype, weights);
+    if (use == FilterUse::deformable && device.hopper && cuda::suits_sampled_tiles(dtype, weights)) {
+      filter.sampled = cuda::pack_sampled_rows(device, dtype, weights);
+    }
   } else {
     filter.tiled = cpu::pack_panels(device, dtype, weights);
     if (use == FilterUse::dense && cpu::winograd_suits(params.window, weights)) {
@@ -75,9 +79,13 @@ ConvProblem checked_problem(const Queue& queue, const Filter& filter, const Conv
   const MapSize out = map_size("output", shape);
   const Epilogue epilogue{io.output.data,          out.channels,     queue.overflow,
                           filter.bias.as<float>(), io.residual.data, params.activation};
-  return {io.input.data, map_size("input", io.input.shape), out, params.window,
+  return {io.input.data,
+          map_size("input", io.input.shape),
+          out,
+          params.window,
           Product{filter.dtype, static_cast<int>(pixel_count(out)), params.groups, out.channels / params.groups,
-                  params.window.taps() * (filter.in_channels / params.groups), filter.tiled.data(), epilogue}};
+                  params.window.taps() * (filter.in_channels / params.groups), filter.tiled.data(), epilogue},
+          filter.sampled.data()};
 }
 
 }  // namespace ws

@@ -27,6 +27,7 @@ struct Filter {
   Buffer depthwise;  // f32 [tap][channel].
   Buffer winograd;   // CPU only.
   Buffer bias;       // f32, or empty.
+  Buffer sampled;    // For deformable convolution on the Hopper path, where that suits.
 };
 
 // `weight` is f32 [out, in / groups, kernel height, kernel width] and the optional `bias` f32 [out], on the host.
@@ -45,6 +46,7 @@ struct ConvProblem {
   MapSize in, out;
   Window window;
   Product product;
+  const void* sampled_weights = nullptr;
 };
 
 Shape conv_shape(const Filter& filter, const Shape& input);

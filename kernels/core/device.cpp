@@ -1,6 +1,7 @@
 #include "kernels/core/device.h"
 
 #include <charconv>
+#include <cstdlib>
 
 #include "kernels/core/cuda_api.h"
 #include "kernels/core/error.h"
@@ -19,7 +20,10 @@ Device cuda_device(int index) {
     fail(ErrorCode::unsupported, "{} has compute capability {}.{}, and warpsight needs 8.0 or later", gpu.name,
          gpu.major, gpu.minor);
   }
-  return {index, gpu.multiprocessors};
+  Device device{index, gpu.multiprocessors};
+  const char* hopper = std::getenv("WARPSIGHT_HOPPER");  // NOLINT(concurrency-mt-unsafe): nothing here sets it.
+  device.hopper = hopper && std::string_view(hopper) == "1" && has_hopper_path(device);
+  return device;
 }
 
 int parse_cuda_index(std::string_view request) {
@@ -39,6 +43,12 @@ std::string Device::name() const { return is_cuda() ? fmt::format("cuda:{}", cud
 Device cpu_device(int threads) {
   require(threads >= 0 && threads <= kMaxThreads, "threads is {}, expected 0 to {}", threads, kMaxThreads);
   return {-1, threads > 0 ? threads : cpu::default_threads()};
+}
+
+bool has_hopper_path(const Device& device) {
+  if (!WS_BUILDS_SM90A || !device.is_cuda()) return false;
+  const cuda::Properties gpu = cuda::properties(device.cuda_index);
+  return gpu.major == 9 && gpu.minor == 0;
 }
 
 DeviceChoice choose_device(std::string_view request, int threads) {

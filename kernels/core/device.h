@@ -8,6 +8,8 @@ namespace ws {
 struct Device {
   int cuda_index = -1;  // Negative for the CPU.
   int workers = 1;      // Threads on the CPU, multiprocessors on a GPU.
+  bool hopper = false;  // Products that suit it take the tile engine's Hopper path. Only if has_hopper_path().
+  bool cudnn = false;   // Dense layers use cuDNN where it is installed and measures faster.
 
   bool is_cuda() const { return cuda_index >= 0; }
   std::string name() const;
@@ -15,6 +17,10 @@ struct Device {
 
 // `threads` of 0 means OpenMP's default: every core that the process may use.
 Device cpu_device(int threads = 0);
+
+// Whether this GPU and this build can run the Hopper path. It has not passed on hardware yet, so choose_device turns it
+// on only where the environment has WARPSIGHT_HOPPER=1.
+bool has_hopper_path(const Device& device);
 
 struct DeviceChoice {
   Device device;

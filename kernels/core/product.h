@@ -23,8 +23,9 @@ struct Product {
 
 // Tests and benchmarks may force what the CUDA engine would choose by itself.
 struct TileOverride {
-  int tile = -1;
+  int tile = -1;  // Of the sm_80 path.
   int splits = 0;
+  int hopper_tile = -1;  // The call fails if it cannot take the Hopper path.
 };
 
 }  // namespace ws

@@ -3,7 +3,7 @@
 #include <numeric>
 
 #include "kernels/deform_conv/geometry.h"
-#include "kernels/device/tile_engine.cuh"
+#include "kernels/deform_conv/sampled_product.cuh"
 
 namespace ws::cuda {
 namespace {
@@ -86,15 +86,7 @@ class ChunkLoader {
   __device__ __forceinline__ void end(std::byte* left) {
 #pragma unroll
     for (int i = 0; i < Chunks::kCount; ++i) {
-      float blended[kChunkElements<T>] = {};
-#pragma unroll
-      for (int corner = 0; corner < 4; ++corner) {
-#pragma unroll
-        for (int element = 0; element < kChunkElements<T>; ++element) {
-          blended[element] += element_of<T>(corners_[i][corner], element) * samples_[i].weight[corner];
-        }
-      }
-      store_chunk(Chunks::in(left, i), chunk_of<T>(blended));
+      store_chunk(Chunks::in(left, i), blend_in_f32<T>(corners_[i], samples_[i].weight));
     }
   }
 
@@ -146,6 +138,45 @@ class ElementLoader {
   int group_, first_row_;
 };
 
+// The Hopper path. A warp's table of samples serves all the steps of one offset group.
+template <class T, class Shape>
+__global__ void __launch_bounds__(Shape::kMathThreads, 1)
+    hopper_deform(const __grid_constant__ HopperLaunch launch, const __grid_constant__ SamplingProblem problem) {
+  if constexpr (kCompilesForHopper<T>) {
+    const DeformProblem& deform = problem.deform;
+    const int taps = deform.conv.window.taps();
+    SampledProduct<T, Shape> product(launch, deform.conv);
+    for_each_share(launch, [&](const TileShare& share) {
+      WarpgroupTile<T, Shape::kColumns> tile;
+      const int first_channel = share.group * problem.group_channels.value();
+      for (int first = share.first_step; first < share.end_step;) {
+        const int offset_group = problem.offset_channels.quotient(first_channel + first / taps * kStepElements);
+        const int slabs = ((offset_group + 1) * problem.offset_channels.value() - first_channel) / kStepElements;
+        const WeightSteps steps = weight_steps(launch, share, first, lesser(slabs * taps, share.end_step));
+        product.prefetch(steps);
+        product.fill_table(share.first_row, [&](int row, const Pixel& pixel, int tap) {
+          return Sampler<T>{row, pixel}.sample(deform, deform_tap(deform.conv.window, tap, offset_group));
+        });
+        product.template multiply<4>(tile, steps, first_channel);
+        first = steps.end;
+      }
+      tile.write(launch, share, warp_in_block());
+    });
+  } else {
+    __trap();
+  }
+}
+
+template <class T>
+void deform_on_hopper(const Queue& queue, const SamplingProblem& problem, const TileOverride& forced) {
+  const ConvProblem& conv = problem.deform.conv;
+  const HopperPlan plan = choose_hopper_plan(kSampledTiles, conv.product, queue.device, forced);
+  with_hopper_shape<kSampledTiles>(plan.tile, [&]<class Shape>(Shape) {
+    launch_on_hopper(queue, plan, conv.product, conv.sampled_weights, Shape::kMathThreads,
+                     SampledProduct<T, Shape>::kSharedBytes, hopper_deform<T, Shape>, problem);
+  });
+}
+
 }  // namespace
 
 void deform_conv(const Queue& queue, const DeformProblem& deform, const TileOverride& forced) {
@@ -153,6 +184,11 @@ void deform_conv(const Queue& queue, const DeformProblem& deform, const TileOver
   const int group_channels = deform.conv.in.channels / product.groups;
   const int offset_channels = deform.conv.in.channels / deform.offset_groups;
   const SamplingProblem problem{deform, Divisor(group_channels), Divisor(offset_channels)};
+  const bool whole_steps =
+      deform.conv.sampled_weights && offset_channels % kStepElements == 0 && chunk_aligned({deform.conv.input});
+  if (takes_hopper_path(queue.device, product, whole_steps, forced)) {
+    return with_16_bit_type(product.dtype, [&]<class T>(T) { deform_on_hopper<T>(queue, problem, forced); });
+  }
   with_widest_access(
       product.dtype, std::gcd(group_channels, offset_channels), {deform.conv.input},
       [&]<class T, int kWidth>(T, Width<kWidth>) {

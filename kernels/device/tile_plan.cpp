@@ -6,11 +6,15 @@
 
 #include "kernels/core/arithmetic.h"
 #include "kernels/cpu/parallel.h"
+#include "kernels/device/hopper_plan.h"
 
 namespace ws::cuda {
 namespace {
 
 constexpr int kMaxSplits = 16;
+
+// Splitting pays only while the output is too small to give every multiprocessor a tile.
+size_t split_scratch_bytes(const Device& device) { return size_t{128} * 128 * sizeof(float) * device.workers; }
 
 // Clocks on one multiprocessor. The constants are estimates from the H100's data sheet, not yet measurements.
 double estimated_clocks(const Tile& tile, int splits, const Product& product, const Device& device, int gather_cost) {
@@ -29,8 +33,9 @@ double estimated_clocks(const Tile& tile, int splits, const Product& product, co
 
 int step_count(DType dtype, int depth) { return ceil_div(depth, kStepBytes / size_of(dtype)); }
 
-// Splitting pays only while the output is too small to give every multiprocessor a tile.
-size_t tile_scratch_bytes(const Device& device) { return size_t{128} * 128 * sizeof(float) * device.workers; }
+size_t tile_scratch_bytes(const Device& device) {
+  return device.hopper ? hopper_scratch_bytes(device) : split_scratch_bytes(device);
+}
 
 TilePlan choose_plan(std::span<const Tile> candidates, const Product& product, const Device& device, int gather_cost,
                      const TileOverride& forced) {
@@ -38,7 +43,7 @@ TilePlan choose_plan(std::span<const Tile> candidates, const Product& product, c
   require(forced.tile < tiles, "tile is {}, expected fewer than {}", forced.tile, tiles);
   const size_t split_bytes = sizeof(float) * product.rows * product.groups * product.columns;
   const int most_splits = static_cast<int>(std::clamp<size_t>(
-      tile_scratch_bytes(device) / split_bytes, 1, std::min(kMaxSplits, step_count(product.dtype, product.depth))));
+      split_scratch_bytes(device) / split_bytes, 1, std::min(kMaxSplits, step_count(product.dtype, product.depth))));
   TilePlan best{};
   double best_clocks = std::numeric_limits<double>::infinity();
   for (int tile = 0; tile < tiles; ++tile) {

@@ -1,13 +1,13 @@
 find_library(BOOST_CONTEXT_LIBRARY boost_context REQUIRED)
 
 # The emulator's own loops are not instrumented: they check each access themselves, and are most of the run time.
-add_library(ws_simt STATIC runtime.cpp scheduler.cpp sort.cpp warp_operations.cpp)
+add_library(ws_simt STATIC hopper.cpp runtime.cpp scheduler.cpp sort.cpp tensor_map.cpp warp_operations.cpp)
 target_include_directories(ws_simt BEFORE PUBLIC include)
 target_link_libraries(ws_simt PUBLIC ws_kernels PRIVATE ${BOOST_CONTEXT_LIBRARY})
 
 # The library's own kernel and launch sources, as host C++.
 file(GLOB kernel_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/kernels/*/*_cuda.cu)
-set(emulated_sources ${kernel_sources} faults_test.cu)
+set(emulated_sources ${kernel_sources} faults_test.cu hopper_faults_test.cu ../kernels/probes_test.cu)
 set_source_files_properties(${emulated_sources} PROPERTIES LANGUAGE CXX)
 add_executable(warpsight-simt-tests ${emulated_sources} device_test.cpp)
 target_include_directories(warpsight-simt-tests BEFORE PRIVATE include)

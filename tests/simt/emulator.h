@@ -22,6 +22,8 @@ struct Settings {
 struct Counters {
   int64_t launches = 0, graph_launches = 0, allocations = 0, waits = 0;
   int64_t matrix_load_conflicts = 0;  // Rows of an ldmatrix that share a bank with another row of their matrix.
+  int64_t chunk_conflicts = 0;        // The same for other 16-byte accesses to shared memory, eight lanes at a time.
+  int64_t warpgroup_products = 0;     // wgmma instructions, counted for each warp.
 };
 
 Settings& settings();
@@ -32,15 +34,22 @@ std::string run_grid(unsigned blocks, unsigned threads, size_t shared_bytes, con
 
 // The rest is for code inside a kernel.
 
+inline constexpr int kPoison = 0xff;  // A byte that makes NaN in every float type.
+
 // Notes a fault. The block runs on to its end, so that no fiber has to be unwound.
 void fault(const std::string& what);
 std::byte* shared_memory();
 void barrier();
+// Lets other warps run meanwhile. A round in which no wait ends and nobody calls note_progress is a deadlock.
+void wait_until(const std::function<bool()>& condition);
+void note_progress();
 
 enum class Space { shared, global, either };
 // Faults and returns false unless the range is aligned to its size and lies within one allocation.
 bool check_access(const char* instruction, const void* address, size_t bytes, Space space);
 bool is_device_memory(const void* address, size_t bytes);
+bool is_shared_memory(const void* address, size_t bytes);
+void note_chunk_access(const void* address);  // For the count of bank conflicts.
 
 // Blocks until all 32 lanes have come with the same operation, which then runs once on their operands.
 using WarpOperation = void (*)(void* const* operands);

@@ -30,6 +30,7 @@ extern dim3 blockDim, gridDim;
 using std::isfinite;
 using std::isnan;
 inline void __syncthreads() { simt::barrier(); }
+inline void __trap() { simt::fault("trap"); }
 inline float __uint_as_float(unsigned bits) { return std::bit_cast<float>(bits); }
 inline unsigned __float_as_uint(float value) { return std::bit_cast<unsigned>(value); }
 inline float __fdividef(float a, float b) { return a / b; }

@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "tests/simt/emulator.h"
+#include "tests/simt/hopper.h"
 
 uint3 threadIdx, blockIdx;
 dim3 blockDim, gridDim;
@@ -24,7 +25,6 @@ namespace {
 namespace context = boost::context;
 
 constexpr int kWarpSize = 32;
-constexpr int kPoison = 0xff;  // NaN in every float type.
 constexpr size_t kCopyBytes = 16;
 
 // Stacks are kept for the life of the program: mapping them would cost more than most blocks do.
@@ -48,7 +48,7 @@ struct PendingCopy {
   int group;
 };
 
-enum class State { ready, at_warp_operation, at_barrier, done };
+enum class State { ready, at_warp_operation, at_barrier, polling, done };
 
 struct Thread {
   context::fiber fiber, scheduler;
@@ -57,6 +57,7 @@ struct Thread {
   void* operands = nullptr;
   std::deque<PendingCopy> copies;
   int committed_groups = 0;
+  std::vector<uintptr_t> shared_chunks;  // The 16-byte accesses since the thread last paused.
 };
 
 struct Block {
@@ -65,6 +66,7 @@ struct Block {
   size_t shared_bytes = 0;
   std::minstd_rand random;
   std::string fault;
+  bool progressed = false;
 };
 
 Block* block = nullptr;
@@ -77,7 +79,24 @@ void pause(State state) {
   thread.scheduler = std::move(thread.scheduler).resume();
 }
 
-// Returns when every lane has reached a barrier or the end.
+// Eight lanes at a time make their 16-byte accesses. Lanes that made equally many are taken to have run together.
+void count_bank_conflicts(Thread* lanes) {
+  for (Thread* first = lanes; first < lanes + kWarpSize; first += 8) {
+    const size_t count = first->shared_chunks.size();
+    const bool together =
+        std::all_of(first, first + 8, [&](Thread& lane) { return lane.shared_chunks.size() == count; });
+    for (size_t access = 0; together && access < count; ++access) {
+      uintptr_t in_banks[8] = {};
+      for (Thread* lane = first; lane < first + 8; ++lane) {
+        const uintptr_t chunk = lane->shared_chunks[access], other = std::exchange(in_banks[chunk % 8], chunk);
+        counters().chunk_conflicts += other != 0 && other != chunk;
+      }
+    }
+    for (Thread* lane = first; lane < first + 8; ++lane) lane->shared_chunks.clear();
+  }
+}
+
+// Returns when every lane has ended, or waits for another warp.
 void run_warp(unsigned first) {
   Thread* lanes = block->threads.data() + first;
   for (;;) {
@@ -88,6 +107,8 @@ void run_warp(unsigned first) {
       threadIdx.x = first + (i ^ order);
       lane.fiber = std::move(lane.fiber).resume();
     }
+    count_bank_conflicts(lanes);
+    if (std::any_of(lanes, lanes + kWarpSize, [](Thread& lane) { return lane.state == State::polling; })) return;
     void* operands[kWarpSize];
     int joined = 0;
     bool same = true;
@@ -106,8 +127,17 @@ void run_warp(unsigned first) {
   }
 }
 
+bool wake(State state) {
+  bool any = false;
+  for (Thread& thread : block->threads) {
+    if (thread.state == state) thread.state = State::ready, any = true;
+  }
+  return any;
+}
+
 void run_block(const std::function<void()>& kernel) {
   std::memset(block->shared, kPoison, block->shared_bytes);
+  hopper::begin_block(block->shared_bytes);
   for (size_t index = 0; index < block->threads.size(); ++index) {
     Thread& thread = block->threads[index];
     thread.state = State::ready;
@@ -124,12 +154,13 @@ void run_block(const std::function<void()>& kernel) {
   std::iota(warps.begin(), warps.end(), 0);
   for (bool running = true; running;) {
     std::shuffle(warps.begin(), warps.end(), block->random);
+    block->progressed = false;
     for (const unsigned warp : warps) run_warp(warp * kWarpSize);
-    running = false;
-    for (Thread& thread : block->threads) {
-      if (thread.state == State::at_barrier) thread.state = State::ready, running = true;
-    }
+    const bool polling = wake(State::polling);
+    if (polling && !block->progressed) fault("deadlock: threads wait for a phase of an mbarrier that never ends");
+    running = polling || wake(State::at_barrier);
   }
+  hopper::end_block();
 }
 
 }  // namespace
@@ -137,9 +168,9 @@ void run_block(const std::function<void()>& kernel) {
 std::string run_grid(unsigned blocks, unsigned threads, size_t shared_bytes, const std::function<void()>& kernel) {
   if (threads % kWarpSize != 0) return "the emulator runs whole warps only";
   // Of the exact size, so that AddressSanitizer sees a plain access beyond it.
-  const auto release = [](std::byte* bytes) { operator delete(bytes, std::align_val_t(128)); };
+  const auto release = [](std::byte* bytes) { operator delete(bytes, std::align_val_t(1024)); };
   const std::unique_ptr<std::byte, decltype(release)> shared(
-      static_cast<std::byte*>(operator new(shared_bytes, std::align_val_t(128))), release);
+      static_cast<std::byte*>(operator new(shared_bytes, std::align_val_t(1024))), release);
   Block state{std::vector<Thread>(threads), shared.get(), shared_bytes, std::minstd_rand(settings().schedule_seed++)};
   std::vector<unsigned> order(blocks);
   std::iota(order.begin(), order.end(), 0);
@@ -164,6 +195,24 @@ std::byte* shared_memory() { return block->shared; }
 
 void barrier() { pause(State::at_barrier); }
 
+void wait_until(const std::function<bool()>& condition) {
+  while (block->fault.empty() && !condition()) pause(State::polling);
+  note_progress();
+}
+
+void note_progress() { block->progressed = true; }
+
+void note_chunk_access(const void* address) {
+  if (is_shared_memory(address, kCopyBytes)) {
+    this_thread().shared_chunks.push_back(reinterpret_cast<uintptr_t>(address) / kCopyBytes);
+  }
+}
+
+bool is_shared_memory(const void* address, size_t bytes) {
+  const uintptr_t offset = reinterpret_cast<uintptr_t>(address) - reinterpret_cast<uintptr_t>(block->shared);
+  return offset < block->shared_bytes && bytes <= block->shared_bytes - offset;
+}
+
 void join_warp(WarpOperation operation, void* operands) {
   this_thread().operation = operation;
   this_thread().operands = operands;
@@ -171,8 +220,7 @@ void join_warp(WarpOperation operation, void* operands) {
 }
 
 bool check_access(const char* instruction, const void* address, size_t bytes, Space space) {
-  const uintptr_t shared_offset = reinterpret_cast<uintptr_t>(address) - reinterpret_cast<uintptr_t>(block->shared);
-  const bool in_shared = shared_offset < block->shared_bytes && bytes <= block->shared_bytes - shared_offset;
+  const bool in_shared = is_shared_memory(address, bytes);
   if (reinterpret_cast<uintptr_t>(address) % bytes != 0) {
     fault(fmt::format("misaligned {} of {} bytes", instruction, bytes));
   } else if (in_shared ? space == Space::global : space == Space::shared || !is_device_memory(address, bytes)) {
@@ -186,6 +234,7 @@ bool check_access(const char* instruction, const void* address, size_t bytes, Sp
 void copy_async(void* shared, const void* global, bool valid) {
   if (!check_access("cp.async", shared, kCopyBytes, Space::shared)) return;
   if (valid && !check_access("cp.async", global, kCopyBytes, Space::global)) return;
+  note_chunk_access(shared);
   std::memset(shared, kPoison, kCopyBytes);
   this_thread().copies.push_back({shared, valid ? global : nullptr, this_thread().committed_groups});
 }
@@ -198,6 +247,7 @@ void wait_copies(int pending_groups) {
        thread.copies.pop_front()) {
     const PendingCopy& copy = thread.copies.front();
     copy.source ? std::memcpy(copy.target, copy.source, kCopyBytes) : std::memset(copy.target, 0, kCopyBytes);
+    hopper::note_plain_write(copy.target);
   }
 }
 

@@ -4,6 +4,7 @@
 #include <cuda_runtime.h>
 
 #include "kernels/device/registers.h"
+#include "tests/simt/hopper.h"
 
 namespace ws::cuda {
 
@@ -11,14 +12,21 @@ using simt::commit_copies;
 using simt::copy_async;
 using simt::shared_memory;
 
+inline uint32_t shared_address(const void* pointer) {
+  return static_cast<uint32_t>(static_cast<const std::byte*>(pointer) - shared_memory());
+}
+
 inline Chunk load_chunk(const void* source) {
   Chunk chunk{};
+  simt::note_chunk_access(source);
   if (simt::check_access("vector load", source, sizeof(chunk), simt::Space::either))
     memcpy(&chunk, source, sizeof(chunk));
   return chunk;
 }
 
 inline void store_chunk(void* target, const Chunk& chunk) {
+  simt::note_chunk_access(target);
+  simt::hopper::note_plain_write(target);
   if (simt::check_access("vector store", target, sizeof(chunk), simt::Space::either))
     memcpy(target, &chunk, sizeof(chunk));
 }
