@@ -9,6 +9,9 @@
 
 namespace ws::cuda {
 
+// Asked for in the launch bounds. Left to itself, the compiler aims higher and spills.
+inline constexpr int kResidentBlocks = 3;
+
 struct BinBlocks {
   int64_t items;
   int pieces, block_items;

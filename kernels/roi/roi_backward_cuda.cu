@@ -65,7 +65,7 @@ __device__ __forceinline__ void spread_bin(const RoiProblem& problem, const RoiB
 
 // A thread's channels lie far apart, so that each atomic instruction of a warp covers neighbouring addresses.
 template <class T>
-__global__ void __launch_bounds__(kBlockThreads)
+__global__ void __launch_bounds__(kBlockThreads, kResidentBlocks)
     spread_bins(const RoiProblem problem, const BinBlocks blocks, const T* incoming, float* gradient) {
   for_each_piece(problem, blocks, nullptr, [&](const RoiBin& bin, int64_t start, int piece) {
     spread_bin<kAtomicChannels>(problem, bin, incoming + start, {piece, blocks.pieces},
@@ -191,7 +191,7 @@ __global__ void __launch_bounds__(kWarpSize)
 
 // A team of lanes, a power of two up to a warp, owns one class of one part, and a lane kWidth channels at a time.
 template <class T, int kWidth>
-__global__ void __launch_bounds__(kBlockThreads)
+__global__ void __launch_bounds__(kBlockThreads, kResidentBlocks)
     sum_offsets(const RoiProblem problem, int team, const T* incoming, float* gradient) {
   const int64_t item = thread_in_grid() / team, cell = item / problem.classes, roi = cell / problem.parts.count();
   const int class_index = static_cast<int>(item % problem.classes),

@@ -45,7 +45,7 @@ __device__ __forceinline__ Values<kWidth> reduce_bin(const RoiProblem& problem, 
 
 // A thread owns kWidth channels of a bin at a time; bin_blocks.cuh has the rest.
 template <class T, int kWidth, bool kMax>
-__global__ void __launch_bounds__(kBlockThreads)
+__global__ void __launch_bounds__(kBlockThreads, kResidentBlocks)
     pool_bins(const RoiProblem problem, const BinBlocks blocks, const RoiResults results, int32_t* overflow) {
   for_each_piece(problem, blocks, results.widths, [&](const RoiBin& bin, int64_t start, int piece) {
     const T* plane = static_cast<const T*>(problem.planes) + bin.start + piece * kWidth;
