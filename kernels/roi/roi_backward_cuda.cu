@@ -191,7 +191,7 @@ __global__ void __launch_bounds__(kWarpSize)
 
 // A team of lanes, a power of two up to a warp, owns one class of one part, and a lane kWidth channels at a time.
 template <class T, int kWidth>
-__global__ void __launch_bounds__(kBlockThreads, kResidentBlocks)
+__global__ void __launch_bounds__(kBlockThreads, 1)
     sum_offsets(const RoiProblem problem, int team, const T* incoming, float* gradient) {
   const int64_t item = thread_in_grid() / team, cell = item / problem.classes, roi = cell / problem.parts.count();
   const int class_index = static_cast<int>(item % problem.classes),

@@ -62,6 +62,6 @@ inline Tensor counting(const Shape& shape) {
   return tensor;
 }
 
-inline bool all_zero(const Tensor& tensor) { return tensor.values == Tensor(tensor.shape).values; }
+inline bool all_zero(const Tensor& tensor) { return tensor.values == std::vector<double>(tensor.values.size()); }
 
 }  // namespace ws::testing
