@@ -48,53 +48,40 @@ HWY_NOINLINE HWY_FLATTEN void spread(const float* incoming, const Stencil& stenc
     Floats values[Run::kVectors];
 #pragma GCC unroll 8
     for (int v = 0; v < Run::kVectors; ++v) values[v] = load(incoming + run.start(v), run.lanes(v));
-    for (const Tap& row : stencil.rows) {
-      for (const Tap& column : stencil.columns) {
-        const Floats weight = splat(row.weight * column.weight);
+    for_each_tap(stencil, [&](int64_t pixel, float weight) {
 #pragma GCC unroll 8
-        for (int v = 0; v < Run::kVectors; ++v) {
-          float* target = sums + row.start + column.start + run.start(v);
-          store(hn::MulAdd(weight, values[v], load(target, run.lanes(v))), target, run.lanes(v));
-        }
+      for (int v = 0; v < Run::kVectors; ++v) {
+        float* target = sums + pixel + run.start(v);
+        store(hn::MulAdd(splat(weight), values[v], load(target, run.lanes(v))), target, run.lanes(v));
       }
-    }
+    });
   });
 }
 
-// Finds the maxima again, which saves the forward pass from writing an index beside every result.
+// Finds the maxima again, which saves the forward pass from writing an index beside every result. A second walk then
+// gives each gradient to the first pixel that equals its maximum; whole vectors are faster at that than a scatter.
 template <class T>
 HWY_FLATTEN void route_to_largest(const RoiProblem& problem, const Stencil& stencil, int64_t start, int channels,
                                   const float* incoming, float* gradient) {
-  using IndexTag = hn::Rebind<int32_t, Tag>;
-  if (stencil.rows.empty() || stencil.columns.empty()) return;
   const T* plane = static_cast<const T*>(problem.planes) + start;
-  float* corner = gradient + start + stencil.rows[0].start + stencil.columns[0].start;
-  const int64_t stride = problem.map.channels;
-  for_each_run<4>(channels, [&]<class Run>(Run run) {
-    Floats best[Run::kVectors];
-    hn::Vec<IndexTag> winners[Run::kVectors];  // In pixels from the bin's first.
-#pragma GCC unroll 4
-    for (int v = 0; v < Run::kVectors; ++v) best[v] = splat(-FLT_MAX), winners[v] = hn::Set(IndexTag(), -1);
-    int line = 0;
-    for (const Tap& row : stencil.rows) {
-      int index = std::exchange(line, line + problem.map.width);
-      for (const Tap& column : stencil.columns) {
-        const auto here = hn::Set(IndexTag(), index++);
-#pragma GCC unroll 4
-        for (int v = 0; v < Run::kVectors; ++v) {
-          const Floats values = load(plane + row.start + column.start + run.start(v), run.lanes(v));
-          const auto wins = hn::Gt(values, best[v]);
-          best[v] = hn::IfThenElse(wins, values, best[v]);
-          winners[v] = hn::IfThenElse(hn::RebindMask(IndexTag(), wins), here, winners[v]);
-        }
+  for_each_run<8>(channels, [&]<class Run>(Run run) {
+    Floats wanted[Run::kVectors], values[Run::kVectors];
+    find_largest(plane, stencil, run, wanted);
+    const Floats nothing = splat(NAN);  // Equals no pixel.
+#pragma GCC unroll 8
+    for (int v = 0; v < Run::kVectors; ++v) {
+      wanted[v] = hn::IfThenElse(hn::Gt(wanted[v], splat(-FLT_MAX)), wanted[v], nothing);
+      values[v] = load(incoming + run.start(v), run.lanes(v));
+    }
+    for_each_tap(stencil, [&](int64_t pixel, float) {
+#pragma GCC unroll 8
+      for (int v = 0; v < Run::kVectors; ++v) {
+        const auto wins = hn::Eq(load(plane + pixel + run.start(v), run.lanes(v)), wanted[v]);
+        float* target = gradient + start + pixel + run.start(v);
+        store(hn::Add(load(target, run.lanes(v)), hn::IfThenElseZero(wins, values[v])), target, run.lanes(v));
+        wanted[v] = hn::IfThenElse(wins, nothing, wanted[v]);
       }
-    }
-    int32_t pixels[Run::kVectors * kLanes];
-#pragma GCC unroll 4
-    for (int v = 0; v < Run::kVectors; ++v) hn::StoreU(winners[v], IndexTag(), pixels + v * kLanes);
-    for (int i = 0; i < (Run::kVectors - 1) * kLanes + std::min(run.last_lanes, kLanes); ++i) {
-      if (pixels[i] >= 0) corner[pixels[i] * stride + run.first + i] += incoming[run.first + i];
-    }
+    });
   });
 }
 

@@ -22,16 +22,12 @@ HWY_NOINLINE HWY_FLATTEN void weigh_pixels(const T* plane, const Stencil& stenci
     for (int v = 0; v < Run::kVectors; ++v) {
       sums[v] = stencil.continues ? load(target + run.start(v), run.lanes(v)) : zeros();
     }
-    for (const Tap& row : stencil.rows) {
-      for (const Tap& column : stencil.columns) {
-        const T* pixel = plane + row.start + column.start;
-        const Floats weight = splat(row.weight * column.weight);
+    for_each_tap(stencil, [&](int64_t pixel, float weight) {
 #pragma GCC unroll 8
-        for (int v = 0; v < Run::kVectors; ++v) {
-          sums[v] = hn::MulAdd(weight, load(pixel + run.start(v), run.lanes(v)), sums[v]);
-        }
+      for (int v = 0; v < Run::kVectors; ++v) {
+        sums[v] = hn::MulAdd(splat(weight), load(plane + pixel + run.start(v), run.lanes(v)), sums[v]);
       }
-    }
+    });
 #pragma GCC unroll 8
     for (int v = 0; v < Run::kVectors; ++v) store(sums[v], target + run.start(v), run.lanes(v));
   });
@@ -39,17 +35,10 @@ HWY_NOINLINE HWY_FLATTEN void weigh_pixels(const T* plane, const Stencil& stenci
 
 template <class T>
 HWY_NOINLINE HWY_FLATTEN void largest_pixel(const T* plane, const Stencil& stencil, int channels, float* target) {
+  if (stencil.rows.empty() || stencil.columns.empty()) return std::fill(target, target + channels, 0.0f);
   for_each_run<8>(channels, [&]<class Run>(Run run) {
     Floats best[Run::kVectors];
-#pragma GCC unroll 8
-    for (Floats& value : best) value = splat(stencil.rows.empty() || stencil.columns.empty() ? 0.0f : -FLT_MAX);
-    for (const Tap& row : stencil.rows) {
-      for (const Tap& column : stencil.columns) {
-        const T* pixel = plane + row.start + column.start;
-#pragma GCC unroll 8
-        for (int v = 0; v < Run::kVectors; ++v) best[v] = larger_of(best[v], load(pixel + run.start(v), run.lanes(v)));
-      }
-    }
+    find_largest(plane, stencil, run, best);
 #pragma GCC unroll 8
     for (int v = 0; v < Run::kVectors; ++v) store(best[v], target + run.start(v), run.lanes(v));
   });

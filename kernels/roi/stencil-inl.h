@@ -39,6 +39,15 @@ struct Stencil {
   bool continues = false;  // More of a bin whose pixels did not fit in one stencil.
 };
 
+// Calls visit(pixel's start, weight) in row-major order.
+template <class Visit>
+HWY_INLINE void for_each_tap(const Stencil& stencil, const Visit& visit) {
+  const Taps columns = stencil.columns;
+  for (const Tap row : stencil.rows) {
+    for (const Tap column : columns) visit(row.start + column.start, row.weight * column.weight);
+  }
+}
+
 // Neighbouring samples share pixels. With those merged, n samples a pixel apart take n + 1 taps, not 2n.
 HWY_INLINE Taps merged_taps(RoiOp op, const BinAxis& axis, int extent, int64_t stride, Tap* taps) {
   const float factor = 1.0f / axis.divisor;
@@ -127,6 +136,17 @@ HWY_FLATTEN void for_each_stencil(const RoiProblem& problem, const RoiFrame& fra
 }
 
 HWY_INLINE Floats larger_of(Floats best, Floats values) { return hn::IfThenElse(hn::Gt(values, best), values, best); }
+
+template <class T, class Run>
+HWY_INLINE void find_largest(const T* plane, const Stencil& stencil, Run run, Floats (&best)[Run::kVectors]) {
+#pragma GCC unroll 8
+  for (Floats& value : best) value = splat(-FLT_MAX);
+  for_each_tap(stencil, [&](int64_t pixel, float) {
+#pragma GCC unroll 8
+    for (int v = 0; v < Run::kVectors; ++v)
+      best[v] = larger_of(best[v], load(plane + pixel + run.start(v), run.lanes(v)));
+  });
+}
 
 }  // namespace ws::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
