@@ -1,6 +1,7 @@
 // The operators on feature maps that are bound by memory.
 #include "bench/harness.h"
 #include "kernels/elementwise/elementwise.h"
+#include "kernels/layout/layout.h"
 #include "kernels/pool/pool.h"
 #include "kernels/preprocess/preprocess.h"
 #include "kernels/resize/resize.h"
@@ -58,6 +59,7 @@ void measure_preprocess(Harness& harness, int height, int width, int new_height,
 
 void run_suite(Harness& harness) {
   for (const int64_t batch : harness.batches()) {
+    measure_map(harness, "to_channels_last", {batch, 256, 50, 84}, reference::channels_last, to_channels_last);
     measure_map(harness, "max_pool", {batch, 240, 320, 64}, reference::Pool{{3, 2, 1, 1, 1}, {3, 2, 1, 1, 1}},
                 [](const Queue& queue, const View& in, const View& out) {
                   pool(queue, {PoolMode::max, square_window(3, 2, 1)}, in, out);

@@ -11,6 +11,11 @@ def max_pool(case: Case) -> Iterator[Contender]:
     yield Contender("PyTorch", lambda: functional.max_pool2d(image, 3, 2, 1), case.nchw("output"))
 
 
+def to_channels_last(case: Case) -> Iterator[Contender]:
+    image = case.tensors["input"]
+    yield Contender("PyTorch", lambda: image.contiguous(memory_format=torch.channels_last), case.nchw("output"))
+
+
 def upsample(case: Case) -> Iterator[Contender]:
     image = case.nchw("input")
     yield Contender(

@@ -10,7 +10,7 @@
 HWY_BEFORE_NAMESPACE();
 namespace ws::cpu::HWY_NAMESPACE {
 
-constexpr int kTileElements = 4096;
+constexpr int kTileSide = 64, kTileElements = kTileSide * kTileSide;
 
 template <class Out>
 HWY_INLINE void store_run(const float* values, int count, int32_t* overflow, Out* target) {
@@ -19,23 +19,41 @@ HWY_INLINE void store_run(const float* values, int count, int32_t* overflow, Out
   }
 }
 
-// Rows are widened and results stored as whole vectors; only the turn itself, within L1, moves single values.
-template <class In, class Out>
-void transpose_tile(const TransposeProblem& problem, const In* source, int rows, int columns, Out* target) {
-  float widened[kTileElements], turned[kTileElements];
-  for (int row = 0; row < rows; ++row) convert(source + row * problem.columns, widened + row * columns, columns);
-  if (problem.rows == 1) return store_run(widened, columns, problem.overflow, target);
-  for (int row = 0; row < rows; ++row) {
-    for (int column = 0; column < columns; ++column) turned[column * rows + row] = widened[row * columns + column];
-  }
-  if (rows == problem.rows) return store_run(turned, rows * columns, problem.overflow, target);
-  for (int column = 0; column < columns; ++column) {
-    store_run(turned + column * rows, rows, problem.overflow, target + column * problem.rows);
+// Interleaving a tile's four quarters turns its index by two bits, so three rounds transpose 64 x 64 values.
+HWY_INLINE void interleave_quarters(const float* source, float* target) {
+  constexpr int kQuarter = kTileElements / 4;
+  for (int i = 0; i < kQuarter; i += kLanes) {
+    hn::StoreInterleaved4(load(source + i), load(source + kQuarter + i), load(source + 2 * kQuarter + i),
+                          load(source + 3 * kQuarter + i), Tag(), target + 4 * i);
   }
 }
 
+// Up to 64 x 64. In a smaller tile the unused values move along with the others, and are never stored.
+template <class In, class Out>
+void transpose_square(const TransposeProblem& problem, const In* source, int rows, int columns, Out* target) {
+  HWY_ALIGN float first[kTileElements], second[kTileElements];
+  for (int row = 0; row < rows; ++row) convert(source + row * problem.columns, first + row * kTileSide, columns);
+  interleave_quarters(first, second);
+  interleave_quarters(second, first);
+  interleave_quarters(first, second);
+  for (int column = 0; column < columns; ++column)
+    store_run(second + column * kTileSide, rows, problem.overflow, target + column * problem.rows);
+}
+
+// All of a few rows, such as an image's colours. Its results are contiguous.
+template <class In, class Out>
+void transpose_flat(const TransposeProblem& problem, const In* source, int rows, int columns, Out* target) {
+  HWY_ALIGN float widened[kTileElements], turned[kTileElements];
+  for (int row = 0; row < rows; ++row) {
+    convert(source + row * problem.columns, widened, columns);
+    for (int column = 0; rows > 1 && column < columns; ++column) turned[column * rows + row] = widened[column];
+  }
+  store_run(rows > 1 ? turned : widened, rows * columns, problem.overflow, target);
+}
+
 void transpose_all(const TransposeProblem& problem, int threads) {
-  const int64_t tile_rows = std::min<int64_t>(problem.rows, 64), tile_columns = kTileElements / tile_rows;
+  const bool flat = problem.rows <= kTileSide / 4;
+  const int64_t tile_rows = flat ? problem.rows : kTileSide, tile_columns = kTileElements / tile_rows;
   const int64_t down = ceil_div(problem.rows, tile_rows), across = ceil_div(problem.columns, tile_columns);
   with_float_type(problem.input_dtype, [&]<class In>(In) {
     with_float_type(problem.output_dtype, [&]<class Out>(Out) {
@@ -43,10 +61,13 @@ void transpose_all(const TransposeProblem& problem, int threads) {
         for (int64_t tile = first; tile < end; ++tile) {
           const int64_t start = tile / (down * across) * problem.rows * problem.columns;
           const int64_t row = tile / across % down * tile_rows, column = tile % across * tile_columns;
-          transpose_tile(problem, static_cast<const In*>(problem.input) + start + row * problem.columns + column,
-                         static_cast<int>(std::min(tile_rows, problem.rows - row)),
-                         static_cast<int>(std::min(tile_columns, problem.columns - column)),
-                         static_cast<Out*>(problem.output) + start + column * problem.rows + row);
+          (flat ? transpose_flat<In, Out>
+                : transpose_square<In, Out>)(problem,
+                                             static_cast<const In*>(problem.input) + start + row * problem.columns +
+                                                 column,
+                                             static_cast<int>(std::min(tile_rows, problem.rows - row)),
+                                             static_cast<int>(std::min(tile_columns, problem.columns - column)),
+                                             static_cast<Out*>(problem.output) + start + column * problem.rows + row);
         }
       });
     });

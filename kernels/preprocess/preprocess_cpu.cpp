@@ -73,6 +73,15 @@ void filter_across(const PreprocessProblem problem, const TriangleSpan* spans, c
   }
 }
 
+// For an RGB line that keeps its width. Three vectors hold whole pixels, so scale and shift repeat with them.
+void normalize_line(const PreprocessProblem& problem, const float* line, float* result) {
+  float scales[3 * kLanes], shifts[3 * kLanes];
+  for (int i = 0; i < 3 * kLanes; ++i) scales[i] = problem.scale[i % 3], shifts[i] = problem.shift[i % 3];
+  for (int i = 0, phase = 0; i < 3 * problem.width; i += kLanes, phase = (phase + kLanes) % (3 * kLanes)) {
+    store(hn::MulAdd(load(line + i), load(scales + phase), load(shifts + phase)), result + i);
+  }
+}
+
 template <class T>
 void store_line(const PreprocessProblem& problem, const float* line, int64_t y) {
   const int count = 3 * problem.width;
@@ -90,13 +99,15 @@ void preprocess_image(const Queue& queue, const PreprocessProblem& problem) {
   auto* lines = reinterpret_cast<float*>(queue.scratch.data());
   auto* spans = reinterpret_cast<TriangleSpan*>(lines + threads * worker_floats);
   auto* weights = reinterpret_cast<float*>(spans + problem.width);
-  fill_column_table(problem, spans, weights);
+  const bool as_is = problem.image.format == PixelFormat::rgb && problem.image.width == problem.width;
+  if (!as_is) fill_column_table(problem, spans, weights);
   parallel_for(threads, ceil_div(problem.height, kTaskLines), [&](int64_t task, int worker) {
     float* line = lines + worker * worker_floats;
     const int first = static_cast<int>(task) * kTaskLines;
     for (int y = first; y < std::min(problem.height, first + kTaskLines); ++y) {
       filter_down(problem, y, line);
-      filter_across(problem, spans, weights, line, line + input_floats);
+      as_is ? normalize_line(problem, line, line + input_floats)
+            : filter_across(problem, spans, weights, line, line + input_floats);
       with_float_type(problem.dtype, [&]<class T>(T) { store_line<T>(problem, line + input_floats, y); });
     }
   });

@@ -7,8 +7,8 @@ namespace ws::testing {
 namespace {
 
 TEST_CASE("layout changes agree with the reference, there and back") {
-  for (const Shape& shape :
-       {Shape{2, 3, 37, 41}, Shape{2, 70, 9, 9}, Shape{3, 5, 1, 1}, Shape{1, 1, 4, 4}, Shape{0, 3, 2, 2}}) {
+  for (const Shape& shape : {Shape{2, 3, 37, 41}, Shape{2, 70, 9, 9}, Shape{3, 5, 1, 1}, Shape{2, 130, 5, 3},
+                             Shape{1, 1, 4, 4}, Shape{0, 3, 2, 2}}) {
     INFO(shape.text());
     for_each_storage([&](Rig& rig, DType dtype) {
       const Tensor input = random_tensor(shape, 1);
