@@ -35,6 +35,8 @@ int NodeReader::integer(const std::string& name, int fallback) {
 }
 
 double NodeReader::real(const std::string& name, double fallback) {
+  const auto found = node_.attributes.find(name);
+  if (found != node_.attributes.end() && std::holds_alternative<int64_t>(found->second)) return integer(name, 0);
   const auto* value = find<double>(name, "a real number");
   return value ? *value : fallback;
 }
