@@ -1,6 +1,7 @@
 // The tile engine's loaders for dense convolution: an implicit GEMM whose rows are output pixels.
 #include "kernels/conv/conv.h"
 #include "kernels/device/hopper_engine.cuh"
+#include "kernels/device/measured_tiles.h"
 
 namespace ws::cuda {
 namespace {
@@ -147,13 +148,12 @@ class WindowCopier {
 };
 
 template <class T>
-void conv_on_hopper(const Queue& queue, const DenseProblem& problem, const TileOverride& forced) {
+void conv_on_hopper(const Queue& queue, const DenseProblem& problem, Feed feed, const TileOverride& forced) {
   const ConvProblem& conv = problem.conv;
-  if (!windows_can_be_copied(conv.window, conv.in.channels, conv.product.groups)) {
-    const HopperPlan plan = choose_hopper_plan(kLoadedTiles, conv.product, queue.device, forced);
+  const HopperPlan plan = choose_hopper_plan(hopper_tiles(feed), conv.product, queue.device, forced);
+  if (feed == Feed::loaded) {
     return multiply_on_hopper<T, kLoadedTiles, LoaderFeed<ChunkLoader>>(queue, plan, conv.product, problem);
   }
-  const HopperPlan plan = choose_hopper_plan(kCopiedTiles, conv.product, queue.device, forced);
   const TensorMap map = window_map(conv.input, conv.in, conv.window, kCopiedTiles.at(plan.tile).rows);
   multiply_on_hopper<T, kCopiedTiles, CopierFeed<WindowCopier>>(queue, plan, conv.product, CopiedWindows{map, problem});
 }
@@ -165,8 +165,11 @@ void conv(const Queue& queue, const ConvProblem& conv, const TileOverride& force
   const DenseProblem problem{conv, Divisor(channels), Divisor(conv.window.x.size), Divisor(conv.out.width),
                              Divisor(conv.out.height)};
   const bool whole_chunks = channels % kChunkElements<Half> == 0 && chunk_aligned({conv.input});
-  if (takes_hopper_path(queue.device, conv.product, whole_chunks, forced)) {
-    return with_16_bit_type(conv.product.dtype, [&]<class T>(T) { conv_on_hopper<T>(queue, problem, forced); });
+  const Feed feed = dense_feed(conv.window, conv.in.channels, conv.product.groups);
+  const PathChoice path = choose_path(queue.device, conv.product, feed, whole_chunks, forced);
+  if (path.hopper) {
+    return with_16_bit_type(conv.product.dtype,
+                            [&]<class T>(T) { conv_on_hopper<T>(queue, problem, feed, path.tile); });
   }
   with_widest_access(conv.product.dtype, channels, {conv.input}, [&]<class T, int kWidth>(T, Width<kWidth>) {
     if constexpr (kWidth == 1) {
@@ -174,7 +177,7 @@ void conv(const Queue& queue, const ConvProblem& conv, const TileOverride& force
     } else if constexpr (std::is_same_v<T, float>) {
       multiply_tiles<T, kDenseF32Tiles, ChunkLoader>(queue, conv.product, problem, 1, forced);
     } else {
-      multiply_tiles<T, kDenseTiles, ChunkLoader>(queue, conv.product, problem, 1, forced);
+      multiply_tiles<T, kDenseTiles, ChunkLoader>(queue, conv.product, problem, 1, path.tile);
     }
   });
 }

@@ -4,6 +4,7 @@
 
 #include "kernels/deform_conv/geometry.h"
 #include "kernels/deform_conv/sampled_product.cuh"
+#include "kernels/device/measured_tiles.h"
 
 namespace ws::cuda {
 namespace {
@@ -186,14 +187,15 @@ void deform_conv(const Queue& queue, const DeformProblem& deform, const TileOver
   const SamplingProblem problem{deform, Divisor(group_channels), Divisor(offset_channels)};
   const bool whole_steps =
       deform.conv.sampled_weights && offset_channels % kStepElements == 0 && chunk_aligned({deform.conv.input});
-  if (takes_hopper_path(queue.device, product, whole_steps, forced)) {
-    return with_16_bit_type(product.dtype, [&]<class T>(T) { deform_on_hopper<T>(queue, problem, forced); });
+  const PathChoice path = choose_path(queue.device, product, Feed::sampled, whole_steps, forced);
+  if (path.hopper) {
+    return with_16_bit_type(product.dtype, [&]<class T>(T) { deform_on_hopper<T>(queue, problem, path.tile); });
   }
   with_widest_access(
       product.dtype, std::gcd(group_channels, offset_channels), {deform.conv.input},
       [&]<class T, int kWidth>(T, Width<kWidth>) {
         if constexpr (kWidth > 1) {
-          multiply_tiles<T, kDeformTiles, ChunkLoader>(queue, product, problem, 3, forced);
+          multiply_tiles<T, kDeformTiles, ChunkLoader>(queue, product, problem, 3, path.tile);
         } else {
           multiply_tiles<T, kElementTiles, ElementLoader>(queue, product, problem, 16, {0, forced.splits});
         }

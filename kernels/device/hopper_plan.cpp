@@ -40,9 +40,12 @@ double estimated_clocks(const HopperTile& tile, const Schedule& schedule, int mu
          (schedule.sharing_blocks + schedule.shared_tiles) * outputs / kSharedSumsPerClock;
 }
 
-bool is_chunk_aligned(const void* pointer) { return reinterpret_cast<uintptr_t>(pointer) % kChunkBytes == 0; }
-
 }  // namespace
+
+std::span<const HopperTile> hopper_tiles(Feed feed) {
+  if (feed == Feed::copied) return kCopiedTiles;
+  return feed == Feed::loaded ? std::span<const HopperTile>(kLoadedTiles) : kSampledTiles;
+}
 
 Schedule divide_work(int tiles, int steps, int most_blocks, int splits) {
   const int left_over = tiles % most_blocks;
@@ -76,6 +79,8 @@ HopperPlan choose_hopper_plan(std::span<const HopperTile> candidates, const Prod
 // There are fewer shared tiles than blocks, and so fewer slots than twice the blocks.
 size_t hopper_scratch_bytes(const Device& device) { return 2 * sizeof(float) * kMaxResidentSums * device.workers; }
 
+bool is_chunk_aligned(const void* pointer) { return reinterpret_cast<uintptr_t>(pointer) % kChunkBytes == 0; }
+
 bool takes_hopper_path(const Device& device, const Product& product, bool operands_suit, const TileOverride& forced) {
   const Epilogue& epilogue = product.epilogue;
   const bool suits = device.hopper && operands_suit && product.dtype != DType::f32 &&
@@ -87,14 +92,14 @@ bool takes_hopper_path(const Device& device, const Product& product, bool operan
   return suits && forced.tile < 0;
 }
 
-bool windows_can_be_copied(const Window& window, int channels, int groups) {
+Feed dense_feed(const Window& window, int channels, int groups) {
   constexpr int kMaxCorner = 127, kMaxStride = 8;
   const auto fits = [](const WindowAxis& axis) {
     return axis.stride <= kMaxStride && std::max({axis.pad_before, axis.pad_after, axis.reach()}) <= kMaxCorner;
   };
   // A step that hangs over the last channel of all gets zeros.
   const bool whole_steps = channels / groups % kStepElements == 0 || (window.taps() == 1 && groups == 1);
-  return whole_steps && fits(window.y) && fits(window.x);
+  return whole_steps && fits(window.y) && fits(window.x) ? Feed::copied : Feed::loaded;
 }
 
 bool suits_sampled_tiles(DType dtype, const Weights& weights) {

@@ -32,6 +32,10 @@ inline constexpr std::array kLoadedTiles{HopperTile{Feed::loaded, 128, 128, 5}, 
 inline constexpr std::array kSampledTiles{HopperTile{Feed::sampled, 128, 256, 3},
                                           HopperTile{Feed::sampled, 128, 128, 4}, HopperTile{Feed::sampled, 128, 64, 4},
                                           HopperTile{Feed::sampled, 192, 64, 4}};
+// For deformable layers that compute their own offsets.
+inline constexpr std::array kOffsetTiles{kSampledTiles[1], kSampledTiles[2]};
+
+std::span<const HopperTile> hopper_tiles(Feed feed);
 
 // The steps [first, end) of one tile. None, if the block has finished.
 struct StepRange {
@@ -83,8 +87,9 @@ size_t hopper_scratch_bytes(const Device& device);
 
 // Needs 16-bit storage and an output of whole, aligned chunks; `operands_suit` is what the caller's feed needs.
 bool takes_hopper_path(const Device& device, const Product& product, bool operands_suit, const TileOverride& forced);
-// Whether each step lies within one tap, and the window within the limits of a tensor map.
-bool windows_can_be_copied(const Window& window, int channels, int groups);
+bool is_chunk_aligned(const void* pointer);
+// Copied if each step lies within one tap, and the window within the limits of a tensor map.
+Feed dense_feed(const Window& window, int channels, int groups);
 
 bool suits_sampled_tiles(DType dtype, const Weights& weights);
 // As pack_rows, in another order of depth. Steps run through the taps of one slab of 64 channels, which then stays in

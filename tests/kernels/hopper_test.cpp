@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <set>
 
-#include "kernels/device/hopper_plan.h"
+#include "kernels/device/measured_tiles.h"
 #include "tests/support/conv_call.h"
 #include "tests/support/hopper_gpu.h"
 
@@ -147,6 +147,24 @@ TEST_CASE("the Hopper plan fits the tile to the outputs, and shares only where a
   CHECK(plan(cuda::kSampledTiles, 100 * 168, 128, 1152).schedule.shared_tiles == 0);
   CHECK(plan(cuda::kSampledTiles, 38 * 63, 512, 4608).schedule.sharing_blocks > 100);
   CHECK(plan(cuda::kSampledTiles, 8 * 38 * 63, 512, 4608).schedule.shared_tiles == 36);
+}
+
+TEST_CASE("a measured tile overrides the estimate for its own shape and device, unless a tile is forced") {
+  using cuda::Feed;
+  const cuda::MeasuredTile table[] = {{Feed::copied, 132, 49, 512, 4608, {2, 8, -1}},
+                                      {Feed::sampled, 132, 49, 512, 4608, {-1, 3, 1}}};
+  const auto choice = [&](const Device& device, Feed feed, int rows, const TileOverride& forced = {}) {
+    const cuda::PathChoice path = choose_path(device, {DType::f16, rows, 1, 512, 4608}, feed, true, forced, table);
+    return std::array<int, 4>{path.hopper, path.tile.tile, path.tile.splits, path.tile.hopper_tile};
+  };
+  const Device h100{0, 132, true};
+  CHECK(choice(h100, Feed::copied, 49) == std::array{0, 2, 8, -1});
+  CHECK(choice(h100, Feed::sampled, 49) == std::array{1, -1, 3, 1});
+  CHECK(choice(h100, Feed::sampled, 49, {.hopper_tile = 0}) == std::array{1, -1, 0, 0});
+  CHECK(choice(h100, Feed::sampled, 49, {.tile = 1}) == std::array{0, 1, 0, -1});
+  CHECK(choice(h100, Feed::copied, 50) == std::array{1, -1, 0, -1});
+  CHECK(choice({0, 114, true}, Feed::copied, 49) == std::array{1, -1, 0, -1});
+  CHECK(choice({0, 132}, Feed::sampled, 49) == std::array{0, -1, 0, -1});
 }
 
 }  // namespace
