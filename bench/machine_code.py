@@ -29,6 +29,7 @@ FAMILIES = (
     Family("dense, copied", "sm_90a", "hopper_product.*CopierFeed", (*HOPPER, r"UTMALDG\.4D\.IM2COL")),
     Family("dense, loaded", "sm_90a", "hopper_product.*LoaderFeed", (*HOPPER, WIDE_COPY)),
     Family("deformable", "sm_90a", "hopper_deform", HOPPER),
+    Family("deformable with its own offsets", "sm_90a", "hopper_offset_conv", HOPPER),
 )
 
 

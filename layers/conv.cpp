@@ -1,11 +1,16 @@
 #include "kernels/conv/conv.h"
 
 #include "kernels/deform_conv/deform_conv.h"
+#include "kernels/offset_conv/offset_conv.h"
 #include "layers/attributes.h"
 #include "layers/table.h"
 
 namespace ws {
 namespace {
+
+ConvParams read_conv_params(NodeReader& node, const ConstView& weight) {
+  return {read_window(node, weight.shape[2], weight.shape[3]), node.integer("groups", 1), read_activation(node)};
+}
 
 // Inputs: the map; if deformable its offsets and, with "mask", its mask; with "residual", that.
 class ConvLayer final : public SingleOutputLayer {
@@ -16,8 +21,7 @@ class ConvLayer final : public SingleOutputLayer {
     residual_ = node.integer("residual", 0) != 0 ? other_inputs : -1;
     node.require_inputs(other_inputs + (residual_ >= 0));
     const ConstView weight = node.weight("weight");
-    const ConvParams params{read_window(node, weight.shape[2], weight.shape[3]), node.integer("groups", 1),
-                            read_activation(node)};
+    const ConvParams params = read_conv_params(node, weight);
     filter_ = pack_filter(node.device(), node.dtype(), params, weight, node.optional_weight("bias"),
                           deformable_ ? FilterUse::deformable : FilterUse::dense);
   }
@@ -44,8 +48,44 @@ class ConvLayer final : public SingleOutputLayer {
   Filter filter_;
 };
 
+// A deform_conv with "offset_weight", and perhaps "mask_weight". Inputs: the map; with "residual", that.
+class OffsetConvLayer final : public SingleOutputLayer {
+ public:
+  explicit OffsetConvLayer(NodeReader& node) : residual_(node.integer("residual", 0) != 0) {
+    node.require_inputs(1 + residual_);
+    const auto read = [&](const std::string& prefix) {
+      return HostFilter{node.optional_weight(prefix + "weight"), node.optional_weight(prefix + "bias")};
+    };
+    filter_ = pack_offset_filter(node.device(), node.dtype(), read_conv_params(node, node.weight("weight")), read(""),
+                                 read("offset_"), read("mask_"));
+  }
+
+  TensorType output_type(std::span<const TensorType> inputs) const override {
+    return {filter_.sampling.dtype, conv_shape(filter_.sampling, inputs[0].shape)};
+  }
+
+  size_t scratch_bytes(const Device& device, std::span<const TensorType> inputs) const override {
+    return offset_conv_scratch_bytes(filter_, device, inputs[0].shape);
+  }
+
+  int reusable_input() const override { return residual_ ? 1 : -1; }
+
+  void run(const Queue& queue, std::span<const View> inputs, const View& output) const override {
+    offset_conv(queue, filter_, {inputs[0], residual_ ? inputs[1] : View{}, output});
+  }
+
+ private:
+  bool residual_;
+  OffsetFilter filter_;
+};
+
 }  // namespace
 
-std::unique_ptr<Layer> make_conv(NodeReader& node) { return std::make_unique<ConvLayer>(node); }
+std::unique_ptr<Layer> make_conv(NodeReader& node) {
+  if (node.op() == "deform_conv" && node.optional_weight("offset_weight").data) {
+    return std::make_unique<OffsetConvLayer>(node);
+  }
+  return std::make_unique<ConvLayer>(node);
+}
 
 }  // namespace ws

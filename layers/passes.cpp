@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "kernels/offset_conv/offset_conv.h"
 #include "layers/batch_norm.h"
 
 namespace ws {
@@ -48,6 +49,49 @@ bool absorb(ModelFile& model, Node& producer, const Node& consumer, size_t opera
   return true;
 }
 
+using Attributes = std::map<std::string, Attribute>;
+
+Attributes with_conv_defaults(Attributes attributes) {
+  attributes.insert({{"strides", std::vector<int64_t>(2, 1)},
+                     {"dilations", std::vector<int64_t>(2, 1)},
+                     {"pads", std::vector<int64_t>(4, 0)},
+                     {"groups", int64_t{1}},
+                     {"residual", int64_t{0}},
+                     {"activation", "identity"}});
+  return attributes;
+}
+
+// Whether `node` is a plain convolution of the deformable layer's own windows, with `per_tap` outputs for each tap.
+bool predicts(const ModelFile& model, const Node* node, const Node& deform, int per_tap, const char* activation) {
+  if (!node || node->op != "conv" || node->inputs != std::vector{deform.inputs[0]}) return false;
+  if (!node->weights.contains("weight")) return false;
+  Attributes expected = with_conv_defaults(deform.attributes);
+  expected.erase("mask");
+  expected["residual"] = int64_t{0};
+  expected["activation"] = activation;
+  const Shape shape = model.tensor(deform.weights.at("weight")).shape;
+  return with_conv_defaults(node->attributes) == expected && expected["groups"] == Attribute(int64_t{1}) &&
+         shape.rank() == 4 && shape[1] <= kMaxOffsetConvChannels &&
+         model.tensor(node->weights.at("weight")).shape ==
+             Shape{per_tap * shape[2] * shape[3], shape[1], shape[2], shape[3]};
+}
+
+// `only_for` gives the node that makes a value, if the value has one reader. The absorbed nodes are left dead.
+template <class Producer>
+void absorb_offsets(const ModelFile& model, Node& node, const Producer& only_for) {
+  if (node.op != "deform_conv" || !node.weights.contains("weight") || node.weights.contains("offset_weight")) return;
+  const bool masked = node.attributes.contains("mask") && node.attributes.at("mask") != Attribute(int64_t{0});
+  if (std::ssize(node.inputs) < 2 + masked) return;
+  const Node *offsets = only_for(node.inputs[1]), *mask = masked ? only_for(node.inputs[2]) : nullptr;
+  if (!predicts(model, offsets, node, 2, "identity") || (masked && !predicts(model, mask, node, 1, "sigmoid"))) return;
+  for (const auto& [role, name] : offsets->weights) node.weights["offset_" + role] = name;
+  if (mask) {
+    for (const auto& [role, name] : mask->weights) node.weights["mask_" + role] = name;
+  }
+  node.inputs.erase(node.inputs.begin() + 1, node.inputs.begin() + 2 + masked);
+  node.attributes.erase("mask");
+}
+
 }  // namespace
 
 void optimize(ModelFile& model) {
@@ -60,9 +104,11 @@ void optimize(ModelFile& model) {
     for (const std::string& input : node.inputs) ++readers[input];
   }
   std::map<std::string, Node*> producers;
+  const auto only_for = [&](const std::string& value) { return readers[value] == 1 ? producers[value] : nullptr; };
   for (Node& node : graph.nodes) {
+    concerning(node.name, [&] { absorb_offsets(model, node, only_for); });
     for (size_t operand = 0; operand < node.inputs.size(); ++operand) {
-      Node* producer = readers[node.inputs[operand]] == 1 ? producers[node.inputs[operand]] : nullptr;
+      Node* producer = only_for(node.inputs[operand]);
       if (!producer || !absorb(model, *producer, node, operand)) continue;
       // In the consumer's place, where a residual is sure to be ready. The emptied node is dead.
       node = std::exchange(*producer, {});
