@@ -1,7 +1,7 @@
 file(GLOB host_sources CONFIGURE_DEPENDS */*.cpp)
 list(FILTER host_sources EXCLUDE REGEX "/no_cuda.cpp$")
 add_library(ws_kernels STATIC ${host_sources})
-target_link_libraries(ws_kernels PUBLIC ws_dependencies PRIVATE OpenMP::OpenMP_CXX)
+target_link_libraries(ws_kernels PUBLIC ws_dependencies PRIVATE OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
 string(FIND "${WARPSIGHT_CUDA_ARCHITECTURES}" 90a sm90a_position)
 set_source_files_properties(core/device.cpp PROPERTIES
                             COMPILE_DEFINITIONS WS_BUILDS_SM90A=$<NOT:$<EQUAL:${sm90a_position},-1>>)

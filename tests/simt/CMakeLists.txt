@@ -9,7 +9,7 @@ target_link_libraries(ws_simt PUBLIC ws_kernels PRIVATE ${BOOST_CONTEXT_LIBRARY}
 file(GLOB kernel_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/kernels/*/*_cuda.cu)
 set(emulated_sources ${kernel_sources} faults_test.cu hopper_faults_test.cu ../kernels/probes_test.cu)
 set_source_files_properties(${emulated_sources} PROPERTIES LANGUAGE CXX)
-add_executable(warpsight-simt-tests ${emulated_sources} device_test.cpp)
+add_executable(warpsight-simt-tests ${emulated_sources} cudnn_test.cpp device_test.cpp)
 target_include_directories(warpsight-simt-tests BEFORE PRIVATE include)
 set(sanitizers -fsanitize=address,alignment,bounds,signed-integer-overflow -fno-sanitize-recover=all)
 # Stack instrumentation does not know about fibers.
