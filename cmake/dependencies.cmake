@@ -6,10 +6,11 @@ find_package(OpenMP REQUIRED COMPONENTS CXX)
 target_link_libraries(ws_dependencies INTERFACE Threads::Threads)
 
 if(WARPSIGHT_KIT)
-  # Headers alone: fmt and xxHash are compiled in, and Highway targets just the machine that builds.
+  # Headers alone: fmt and xxHash are compiled in, and Highway targets just the machine that builds. GCC 12 warns
+  # about its own AVX-512 intrinsics there.
   include_directories(SYSTEM ${WARPSIGHT_KIT}/include)
   target_compile_definitions(ws_dependencies INTERFACE FMT_HEADER_ONLY XXH_INLINE_ALL HWY_COMPILE_ONLY_STATIC)
-  target_compile_options(ws_dependencies INTERFACE $<$<COMPILE_LANGUAGE:CXX>:-march=native>)
+  target_compile_options(ws_dependencies INTERFACE "$<$<COMPILE_LANGUAGE:CXX>:-march=native;-Wno-uninitialized;-Wno-maybe-uninitialized>")
 else()
   find_package(fmt REQUIRED)
   find_package(nlohmann_json REQUIRED)
