@@ -131,7 +131,7 @@ WS_HOST_DEVICE RoiFrame roi_frame(const RoiProblem& problem, int64_t roi) {
   const RoiParams& params = problem.params;
   const float* box = problem.rois + roi * roi_columns(params.op) + 1;
   RoiFrame frame{image_of(problem, roi)};
-  if (frame.image < 0 || problem.map.height == 0 || problem.map.width == 0) return {};
+  if (frame.image < 0) return {};
   if (is_rotated(params.op)) {
     set_rotated_axes(problem, box, frame);
   } else {

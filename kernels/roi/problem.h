@@ -2,6 +2,7 @@
 // position-sensitive operator is a plain one whose bins each read their own plane.
 #pragma once
 
+#include "kernels/layout/layout.h"
 #include "kernels/roi/roi.h"
 
 namespace ws {
@@ -37,6 +38,8 @@ struct RoiProblem {
   WS_HOST_DEVICE int64_t roi_elements() const { return int64_t{bins()} * map.channels; }
 };
 
+enum class RoiPass { forward, backward };
+
 struct RoiResults {
   void* values;
   int64_t* widths;  // Optional.
@@ -45,7 +48,11 @@ struct RoiResults {
 // The CPU kernels take results and their gradients in either layout, and the CUDA kernels channels last. The planes'
 // gradient is fp32, and need not be cleared first.
 namespace cpu {
-size_t roi_scratch_bytes(const RoiProblem& problem, int threads);
+// The input is f32, or of the output's type.
+void turn_planes(const Queue& queue, const TransposeProblem& problem);
+// Such a forward pass makes its own planes, and is given the features in their place.
+inline bool pools_in_bands(const RoiProblem& problem) { return problem.groups.count() > 1; }
+size_t roi_scratch_bytes(const RoiProblem& problem, int threads, RoiPass pass);
 void roi_forward(const Queue& queue, const RoiProblem& problem, const RoiResults& results);
 void roi_plane_gradient(const Queue& queue, const RoiProblem& problem, const void* result_gradient, float* gradient);
 void roi_offset_gradient(const Queue& queue, const RoiProblem& problem, const void* result_gradient, float* gradient);

@@ -107,21 +107,21 @@ struct ScratchPlan {
   size_t total() const { return back_end + planes + result + plane_gradient; }
 };
 
-enum class Pass { forward, backward };
-
-ScratchPlan plan_scratch(const RoiProblem& problem, const Device& device, Pass pass) {
+ScratchPlan plan_scratch(const RoiProblem& problem, const Device& device, RoiPass pass) {
   const RoiParams& params = problem.params;
   const auto bytes_if = [](bool needed, const Shape& shape, DType dtype) {
     return needed ? round_up(ConstView{nullptr, dtype, shape}.bytes(), kScratchAlignment) : 0;
   };
-  const bool backward = pass == Pass::backward, in_place = features_are_planes(problem);
-  const bool reads_features = !backward || is_max_pool(params.op) || is_deformable(params.op);
+  const bool backward = pass == RoiPass::backward, in_place = features_are_planes(problem);
+  const bool takes_planes =
+      backward ? is_max_pool(params.op) || is_deformable(params.op) : device.is_cuda() || !cpu::pools_in_bands(problem);
   const size_t on_gpu = backward && params.deterministic ? cuda::kScratchBytesPerRoi * problem.roi_count : 0;
-  return {round_up(device.is_cuda() ? on_gpu : cpu::roi_scratch_bytes(problem, device.workers), kScratchAlignment),
-          bytes_if(reads_features && !in_place, planes_shape(problem), problem.dtype),
-          bytes_if(device.is_cuda() && params.result_layout == Layout::channels_first, channels_last_result(problem),
-                   problem.dtype),
-          bytes_if(backward && !(in_place && problem.dtype == DType::f32), planes_shape(problem), DType::f32)};
+  return {
+      round_up(device.is_cuda() ? on_gpu : cpu::roi_scratch_bytes(problem, device.workers, pass), kScratchAlignment),
+      bytes_if(takes_planes && !in_place, planes_shape(problem), problem.dtype),
+      bytes_if(device.is_cuda() && params.result_layout == Layout::channels_first, channels_last_result(problem),
+               problem.dtype),
+      bytes_if(backward && !(in_place && problem.dtype == DType::f32), planes_shape(problem), DType::f32)};
 }
 
 // A part that the call does without has null data.
@@ -129,7 +129,7 @@ struct Staging {
   View planes, result, plane_gradient;
 };
 
-Staging carve_scratch(const Queue& queue, const RoiProblem& problem, Pass pass) {
+Staging carve_scratch(const Queue& queue, const RoiProblem& problem, RoiPass pass) {
   const ScratchPlan plan = plan_scratch(problem, queue.device, pass);
   require_scratch(queue, plan.total());
   size_t used = plan.back_end;
@@ -141,24 +141,29 @@ Staging carve_scratch(const Queue& queue, const RoiProblem& problem, Pass pass) 
           {take(plan.plane_gradient), DType::f32, planes_shape(problem)}};
 }
 
+enum class Direction { to_planes, to_features };
+
 // With channels split into (C', groups), features of either layout are one transposition away from planes.
+void rearrange(const Queue& queue, const RoiProblem& problem, Direction direction, const ConstView& from,
+               const View& to) {
+  const int64_t image = problem.plane_elements() * problem.groups.count();
+  int64_t rows =
+      problem.params.feature_layout == Layout::channels_first ? problem.map.channels : problem.plane_elements();
+  if (direction == Direction::to_features) rows = image / rows;
+  if (rows == 1 || rows == image) return convert_type(queue, from, {to.data, to.dtype, from.shape});
+  (queue.is_cuda() ? cuda::transpose : cpu::turn_planes)(
+      queue, {from.dtype, to.dtype, from.data, to.data, queue.overflow, problem.map.batch, rows, image / rows});
+}
+
 const void* planes_of(const Queue& queue, const RoiProblem& problem, const ConstView& features, const View& planes) {
   require_floats("features", features);
   if (!planes.data) return features.data;
-  if (problem.params.feature_layout == Layout::channels_first) {
-    to_channels_last(queue, {features.data, features.dtype, channels_first_shape(planes.shape)}, planes);
-  } else {
-    to_channels_first(queue, {features.data, features.dtype, channels_last_shape(planes.shape)}, planes);
-  }
+  rearrange(queue, problem, Direction::to_planes, features, planes);
   return planes.data;
 }
 
-void features_from_planes(const Queue& queue, const RoiProblem& problem, const View& planes, const View& features) {
-  if (problem.params.feature_layout == Layout::channels_first) {
-    to_channels_first(queue, planes, {features.data, features.dtype, channels_first_shape(planes.shape)});
-  } else {
-    to_channels_last(queue, planes, {features.data, features.dtype, channels_last_shape(planes.shape)});
-  }
+void clear(const Queue& queue, std::initializer_list<View> views) {
+  for (const View& view : views) zero(queue, view.data, view.data ? view.bytes() : 0);
 }
 
 }  // namespace
@@ -169,12 +174,12 @@ Shape roi_shape(const RoiParams& params, const Shape& features, int64_t rois) {
 
 size_t roi_scratch_bytes(const RoiParams& params, const Device& device, DType dtype, const Shape& features,
                          int64_t rois) {
-  return plan_scratch(measure(params, dtype, features, rois), device, Pass::forward).total();
+  return plan_scratch(measure(params, dtype, features, rois), device, RoiPass::forward).total();
 }
 
 size_t roi_backward_scratch_bytes(const RoiParams& params, const Device& device, DType dtype, const Shape& features,
                                   int64_t rois) {
-  return plan_scratch(measure(params, dtype, features, rois), device, Pass::backward).total();
+  return plan_scratch(measure(params, dtype, features, rois), device, RoiPass::backward).total();
 }
 
 void roi_forward(const Queue& queue, const RoiParams& params, const RoiInputs& inputs, const View& result,
@@ -183,8 +188,8 @@ void roi_forward(const Queue& queue, const RoiParams& params, const RoiInputs& i
   require_tensor("result", result, problem.dtype, result_shape(problem));
   if (is_given(widths)) require_tensor("widths", widths, DType::i64, {problem.roi_count});
   require_overflow_flag(queue, problem.dtype);
-  if (result.shape.count() == 0) return zero(queue, widths.data, widths.data ? widths.bytes() : 0);
-  const Staging staging = carve_scratch(queue, problem, Pass::forward);
+  if (result.shape.count() == 0 || inputs.features.shape.count() == 0) return clear(queue, {result, widths});
+  const Staging staging = carve_scratch(queue, problem, RoiPass::forward);
   problem.planes = planes_of(queue, problem, inputs.features, staging.planes);
   const RoiResults results{staging.result.data ? staging.result.data : result.data, widths.as<int64_t>()};
   (queue.is_cuda() ? cuda::roi_forward : cpu::roi_forward)(queue, problem, results);
@@ -205,12 +210,10 @@ void roi_backward(const Queue& queue, const RoiParams& params, const RoiInputs& 
   }
   require_overflow_flag(queue, problem.dtype);
   if (result_gradient.shape.count() == 0 || inputs.features.shape.count() == 0) {
-    for (const View& view : {gradients.features, gradients.offsets})
-      zero(queue, view.data, view.data ? view.bytes() : 0);
-    return;
+    return clear(queue, {gradients.features, gradients.offsets});
   }
 
-  const Staging staging = carve_scratch(queue, problem, Pass::backward);
+  const Staging staging = carve_scratch(queue, problem, RoiPass::backward);
   if (is_max_pool(params.op) || gradients.offsets.data) {
     problem.planes = planes_of(queue, problem, inputs.features, staging.planes);
   }
@@ -223,7 +226,7 @@ void roi_backward(const Queue& queue, const RoiParams& params, const RoiInputs& 
   if (!gradients.features.data) return;
   const View& sums = staging.plane_gradient.data ? staging.plane_gradient : gradients.features;
   (queue.is_cuda() ? cuda::roi_plane_gradient : cpu::roi_plane_gradient)(queue, problem, incoming, sums.as<float>());
-  if (staging.plane_gradient.data) features_from_planes(queue, problem, sums, gradients.features);
+  if (staging.plane_gradient.data) rearrange(queue, problem, Direction::to_features, sums, gradients.features);
 }
 
 }  // namespace ws

@@ -1,5 +1,9 @@
 // A task is one RoI. Its bins are reduced in fp32 into the thread's workspace, and stored from there in the result's
 // type and layout while they are still in cache.
+//
+// The position-sensitive operators read each pixel only a few times, so moving planes between cores would be most of
+// their time. There a task is a band of planes, which it makes itself and pools for every RoI; the RoIs are stored
+// after.
 #include "kernels/cpu/parallel.h"
 #include "kernels/roi/geometry.h"
 #include "kernels/roi/workspace.h"
@@ -75,55 +79,112 @@ void reduce_stencil(const RoiProblem& problem, const Stencil& stencil, float* ta
                                                      problem.class_channels(), target);
 }
 
-// Takes its kernel as a pointer, so that the geometry is compiled once for all types.
-HWY_NOINLINE void reduce_stencils(const RoiProblem& problem, const RoiFrame& frame, int64_t roi,
-                                  const RoiWorkspace& workspace, StencilKernel kernel) {
-  const int64_t channels = problem.map.channels, class_channels = problem.class_channels();
-  for_each_stencil(problem, frame, roi, {0, problem.params.height, 0, problem.params.width}, {0, problem.classes},
-                   workspace, [&](const Stencil& stencil) {
-                     kernel(problem, stencil,
-                            workspace.values + stencil.bin * channels + stencil.class_index * class_channels);
-                   });
+// Where one RoI's fp32 values lie.
+using BinRows = Strided<float>;
+
+// Takes its kernel as a pointer, so that the geometry is compiled once for all types. The problem's planes start at
+// element `skipped` of the batch's.
+HWY_NOINLINE void reduce_stencils(const RoiProblem& problem, int64_t skipped, int64_t roi, const Rectangle& bins,
+                                  const RoiWorkspace& workspace, StencilKernel kernel, BinRows values) {
+  const int64_t class_channels = problem.class_channels();
+  for_each_stencil(problem, roi_frame(problem, roi), roi, bins, {0, problem.classes}, workspace, [&](Stencil stencil) {
+    stencil.start -= skipped;
+    kernel(problem, stencil, values.data + stencil.bin * values.stride + stencil.class_index * class_channels);
+  });
 }
 
 template <class T>
-void pool_roi(const Queue& queue, const RoiProblem& problem, const RoiResults& results, int64_t roi, int worker) {
-  const RoiParams& params = problem.params;
-  const RoiFrame frame = roi_frame(problem, roi);
-  if (results.widths) results.widths[roi] = frame.x.bins;
-  const int channels = problem.map.channels;
-  const int64_t count = problem.roi_elements();
-  T* result = static_cast<T*>(results.values) + roi * count;
-  RoiWorkspace workspace = roi_workspace(queue, problem, worker);
-  const bool in_place = std::is_same_v<T, float> && params.result_layout == Layout::channels_last;
-  if (in_place) workspace.values = static_cast<float*>(results.values) + roi * count;
+void store_roi(const Queue& queue, const RoiProblem& problem, BinRows values, T* result) {
+  const int channels = problem.map.channels, bins = problem.bins();
+  if (problem.params.result_layout == Layout::channels_first) {
+    return turn<float, T>({values.data, values.stride}, bins, channels, {result, bins}, queue.overflow);
+  }
+  for (int64_t bin = 0; bin < bins; ++bin) {
+    for (int c = 0; c < channels; c += kLanes) {
+      store_result(load(values.data + bin * values.stride + c, channels - c), Activation::identity, queue.overflow,
+                   result + bin * channels + c, channels - c);
+    }
+  }
+}
 
+template <class T>
+void pool_roi(const Queue& queue, const RoiProblem& problem, int64_t roi, int worker, T* result) {
+  const RoiParams& params = problem.params;
+  const RoiWorkspace workspace = roi_workspace(queue, problem, worker);
+  const bool in_place = std::is_same_v<T, float> && params.result_layout == Layout::channels_last;
+  const BinRows values{in_place ? reinterpret_cast<float*>(result) : workspace.values, problem.map.channels};
   if (is_max_align(params.op)) {
+    const RoiFrame frame = roi_frame(problem, roi);
     for (int bin = 0; bin < problem.bins(); ++bin) {
       largest_sample<T>(problem, roi_bin(problem, frame, roi, bin / params.width, bin % params.width),
-                        workspace.values + int64_t{bin} * channels);
+                        values.data + bin * values.stride);
     }
   } else {
-    reduce_stencils(problem, frame, roi, workspace, reduce_stencil<T>);
+    reduce_stencils(problem, 0, roi, {0, params.height, 0, params.width}, workspace, reduce_stencil<T>, values);
   }
+  if (!in_place) store_roi(queue, problem, values, result);
+}
 
-  if (params.result_layout == Layout::channels_first) {
-    return turn<float, T>({workspace.values, channels}, problem.bins(), channels, {result, problem.bins()},
-                          queue.overflow);
+// Makes `count` of an image's planes from its features.
+template <class T>
+void make_planes(const Queue& queue, const RoiProblem& problem, const T* image, int first, int count, T* planes) {
+  const int64_t elements = problem.plane_elements(), groups = problem.groups.count();
+  const int pixels = problem.map.height * problem.map.width, channels = problem.map.channels;
+  if (problem.params.feature_layout == Layout::channels_first) {
+    for (int64_t group = 0; group < count; ++group) {
+      turn<T, T>({image + (first + group) * pixels, groups * pixels}, channels, pixels,
+                 {planes + group * elements, channels}, queue.overflow);
+    }
+    return;
   }
-  for (int64_t i = 0; !in_place && i < count; i += kLanes) {
-    const int lanes = static_cast<int>(std::min<int64_t>(count - i, kLanes));
-    store_result(load(workspace.values + i, lanes), Activation::identity, queue.overflow, result + i, lanes);
+  for (int64_t row = 0; row < elements; row += Shape::kMaxSize) {
+    turn<T, T>({image + row * groups + first, groups}, static_cast<int>(std::min(elements - row, Shape::kMaxSize)),
+               count, {planes + row, elements}, queue.overflow);
   }
+}
+
+template <class T>
+void pool_bands(const Queue& queue, const RoiProblem& problem, const Bands& bands) {
+  const int across = problem.groups.across;
+  const int64_t image_elements = problem.plane_elements() * problem.groups.count();
+  parallel_for(bands.threads, bands.count, [&](int64_t band, int worker) {
+    const int64_t line = band / bands.per_line, image = line / problem.groups.down;
+    const int left = static_cast<int>(band % bands.per_line) * bands.groups,
+              count = std::min(bands.groups, across - left);
+    const int first = static_cast<int>(line % problem.groups.down) * across + left;
+    T* planes = reinterpret_cast<T*>(bands.planes + worker * bands.plane_bytes);
+    make_planes(queue, problem, static_cast<const T*>(problem.planes) + image * image_elements, first, count, planes);
+    RoiProblem own = problem;
+    own.planes = planes;
+    Rectangle bins = bins_of_cell(problem.params, problem.groups, first);
+    bins.right = bins_of_cell(problem.params, problem.groups, first + count - 1).right;
+    const RoiWorkspace workspace = roi_workspace(queue, problem, worker);
+    for (int64_t roi = 0; roi < problem.roi_count; ++roi) {
+      if (image_of(problem, roi) != image) continue;
+      reduce_stencils(own, image * image_elements + first * problem.plane_elements(), roi, bins, workspace,
+                      reduce_stencil<T>, {bands.values + roi * problem.map.channels, bands.bin_stride});
+    }
+  });
 }
 
 void pool_rois(const Queue& queue, const RoiProblem& problem, const RoiResults& results) {
   // Neighbours in the result go to one thread, which then has their cache lines and fresh pages to itself.
   const int64_t run = std::clamp(problem.roi_count / (8 * queue.device.workers), 1, 64);
+  const bool banded = pools_in_bands(problem);
+  const Bands bands = banded ? roi_bands(queue, problem) : Bands{};
   with_float_type(problem.dtype, [&]<class T>(T) {
-    parallel_for(queue.device.workers, ceil_div(problem.roi_count, run), [&](int64_t task, int worker) {
+    if (banded) pool_bands<T>(queue, problem, bands);
+    parallel_for(queue.device.workers, ceil_div(int64_t{problem.roi_count}, run), [&](int64_t task, int worker) {
       for (int64_t roi = task * run; roi < std::min<int64_t>((task + 1) * run, problem.roi_count); ++roi) {
-        pool_roi<T>(queue, problem, results, roi, worker);
+        T* result = static_cast<T*>(results.values) + roi * problem.roi_elements();
+        if (results.widths) results.widths[roi] = roi_frame(problem, roi).x.bins;
+        if (image_of(problem, roi) < 0) {
+          std::fill_n(result, problem.roi_elements(), T{});
+        } else if (banded) {
+          store_roi(queue, problem, {bands.values + roi * problem.map.channels, bands.bin_stride}, result);
+        } else {
+          pool_roi(queue, problem, roi, worker, result);
+        }
       }
     });
   });

@@ -1,4 +1,4 @@
-// A CPU thread's share of the scratch.
+// How the CPU kernels divide their scratch.
 #pragma once
 
 #include "kernels/roi/problem.h"
@@ -20,5 +20,17 @@ struct RoiWorkspace {
 };
 
 RoiWorkspace roi_workspace(const Queue& queue, const RoiProblem& problem, int worker);
+
+// A band is a run of neighbouring groups in one line of one image's grid of groups.
+struct Bands {
+  int groups, per_line, threads;
+  int64_t count;
+  size_t plane_bytes;  // Of a thread's band.
+  int64_t bin_stride;
+  std::byte* planes;
+  float* values;  // Of all RoIs: [bins, K, C'], so that bands share no cache lines.
+};
+
+Bands roi_bands(const Queue& queue, const RoiProblem& problem);
 
 }  // namespace ws::cpu

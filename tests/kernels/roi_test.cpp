@@ -63,6 +63,18 @@ TEST_CASE("RoI operators agree with the reference across shapes, options and lay
   }
 }
 
+TEST_CASE("position-sensitive operators give the same with any number of threads") {
+  if (test_device().is_cuda()) return;
+  for (const Layout layout : {Layout::channels_last, kFirst}) {
+    for (const int threads : {1, 5, 32}) {
+      Rig rig(cpu_device(threads));
+      const RoiParams params{
+          .op = RoiOp::deform_ps_pool, .height = 4, .width = 7, .group_size = 3, .feature_layout = layout};
+      check_against_reference(rig, DType::f32, {params, {2, 6, 7, 36}, 7, {1, 6}, {2, 2, 2}});
+    }
+  }
+}
+
 TEST_CASE("the RoI reference's gradients are its finite differences") {
   for_each_roi_op([](RoiOp op) {
     if (is_max_align(op)) return;
