@@ -105,7 +105,7 @@ def rotate(case: Case) -> Iterator[Contender]:
         y = (cy - across * angle.sin() + down * angle.cos()) * (2 * scale / features.shape[2]) - 1
         grid = torch.stack([torch.where(columns < widths, x, -2), y], 3).flatten(0, 1)
         sampled = functional.grid_sample(features.float(), grid[None], align_corners=False)
-        return sampled[0].unflatten(1, (-1, height)).transpose(0, 1).to(features.dtype)
+        return sampled.reshape(features.shape[1], -1, height, width).transpose(0, 1).to(features.dtype)
 
     yield contender(case, "grid_sample", crops, "NCHW")
     yield from binding(case, "roi_rotate", *geometry(case))

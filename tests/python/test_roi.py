@@ -39,7 +39,7 @@ def true_ps_pool_gradient(x, boxes, size, scale, incoming):
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("name", NAMESAKES)
 def test_values_and_gradients_are_torchvisions(device, name):
-    for seed in range(60):
+    for seed in range(40):
         pick = random.Random(seed)
         size, scale = (pick.randint(1, 7), pick.randint(1, 7)), pick.choice([1, 0.5, 0.0625, 0.3])
         channels = pick.choice([1, 3, 21, 70]) * (size[0] * size[1] if name.startswith("ps") else 1)

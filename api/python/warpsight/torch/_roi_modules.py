@@ -15,7 +15,7 @@ def _perceptron(*sizes: int) -> nn.Sequential:
     layers: list[nn.Module] = []
     for inputs, outputs in pairwise(sizes[:-1]):
         layers += [nn.Linear(inputs, outputs), nn.ReLU()]
-    return nn.Sequential(*layers, _zeroed(nn.Linear(*sizes[-2:])))
+    return nn.Sequential(*layers, _zeroed(nn.Linear(sizes[-2], sizes[-1])))
 
 
 def _zeroed(layer: nn.Module) -> nn.Module:
