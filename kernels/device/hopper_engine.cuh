@@ -59,7 +59,6 @@ struct LoaderFeed {
       fence_async_proxy();
       arrive(oldest.full());
       oldest.advance();
-      --unreported;
     };
     for_each_share(launch, [&](const TileShare& share) {
       Loader<T, ThreadChunks<Shape::kRows, kWarpgroupThreads>> loader(problem, share.group, share.first_row);
@@ -75,11 +74,15 @@ struct LoaderFeed {
         loader.end(ring.stage());
         commit_copies();
         wait_copies<kInFlight>();
-        if (++unreported > kInFlight) report_oldest();
+        if (unreported == kInFlight) {
+          report_oldest();
+        } else {
+          ++unreported;
+        }
       }
     });
     wait_copies<0>();
-    while (unreported > 0) report_oldest();
+    for (; unreported > 0; --unreported) report_oldest();
   }
 };
 

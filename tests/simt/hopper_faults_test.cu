@@ -68,7 +68,7 @@ __global__ void sum_rows(Fault fault, const TensorMap map, float* output) {
 bool sums_correctly(const Device& device, Fault fault) {
   testing::Rig rig(device);
   testing::Tensor rows({kSteps * kColumns, kStepElements}), expected({kWarpgroupThreads});
-  for (int i = 0; i < rows.shape.count(); ++i) rows[i] = i / kStepElements;
+  for (int i = 0; i < rows.shape.count(); ++i) rows[i] = std::floor(1.0 * i / kStepElements);
   for (int thread = 0; thread < kWarpgroupThreads; ++thread) {
     for (int step = 0; step < kSteps; ++step) expected[thread] += 16 * (step * kColumns + thread % 4 * 2);
   }

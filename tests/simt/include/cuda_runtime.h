@@ -86,6 +86,7 @@ cudaError_t cudaFuncSetAttribute(Kernel* kernel, cudaFuncAttribute, int bytes) {
 
 template <class... Params, class... Args>
 cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(Params...), const Args&... args) {
+  // NOLINTNEXTLINE(bugprone-sizeof-expression): a parameter may well be a pointer.
   static_assert((sizeof(Params) + ... + 0) <= 4096, "kernel parameters are limited to 4 KB");
   return simt::launch(*config, reinterpret_cast<const void*>(kernel), [=] { kernel(args...); });
 }
