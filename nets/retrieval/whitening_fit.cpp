@@ -6,7 +6,8 @@
 namespace ws {
 namespace {
 
-constexpr int64_t kImagesPerWhitenedDirection = 8;
+// The best of the powers of two on collections of 32 to 1,500 warped crops of street photos (docs/search.md).
+constexpr int64_t kImagesPerWhitenedDirection = 64;
 // Relative to the largest variance; anything less is the rounding of f32.
 constexpr float kLeastVariance = 1e-6f;
 
@@ -38,7 +39,7 @@ WhiteningFit fit_whitening(std::span<const float> descriptors, int64_t width) {
   const int64_t dimensions = std::min(rank, kMostWhitenedDimensions);
   Eigen::MatrixXf directions = solver.eigenvectors().rightCols(dimensions).rowwise().reverse();
   if (by_gram) directions = (centred * directions).colwise().normalized();
-  const float least_scaled = variances[std::min(dimensions, distinct / kImagesPerWhitenedDirection) - 1];
+  const float least_scaled = variances[std::clamp<int64_t>(distinct / kImagesPerWhitenedDirection, 1, dimensions) - 1];
   for (int64_t i = 0; i < dimensions; ++i) {
     // An eigenvector's sign is arbitrary; fixing it makes the fit repeatable.
     const float sign = directions.col(i).maxCoeff() >= -directions.col(i).minCoeff() ? 1 : -1;

@@ -13,12 +13,12 @@ namespace {
 namespace fs = std::filesystem;
 
 // Four views of each object. A few directions are much the loudest and say nothing about the object, as in real
-// descriptors. From 80 images on they are loud enough to spoil any ranking that is not whitened.
+// descriptors. From 256 images on they are loud enough to spoil any ranking that is not whitened.
 Tensor collection(int64_t images, int64_t width) {
   const Tensor objects = random_tensor({images / 4 + 1, width}, 1), noise = random_tensor({images, width}, 2);
   Tensor rows({images, width});
   for (int64_t i = 0; i < images * width; ++i) {
-    rows[i] = 3 + objects[i / width / 4 * width + i % width] + noise[i] * (i % width >= 3 ? 0.3 : images < 80 ? 2 : 12);
+    rows[i] = 3 + objects[i / width / 4 * width + i % width] + noise[i] * (i % width >= 3 ? 0.3 : images < 256 ? 2 : 12);
   }
   return rounded(reference::l2_normalize(rows), DType::f32);
 }
@@ -59,7 +59,7 @@ TEST_CASE("the default whitening ranks well at every size of collection") {
 }
 
 TEST_CASE("with enough images the fit is PCA whitening") {
-  constexpr int64_t kImages = 400, kWidth = 12;
+  constexpr int64_t kImages = 800, kWidth = 12;
   const Tensor rows = collection(kImages, kWidth);
   const WhiteningFit fit = fit_whitening(rows.floats(), kWidth);
   Tensor centred = rows, identity({kWidth, kWidth});
