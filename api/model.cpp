@@ -1,6 +1,7 @@
 #include <filesystem>
 
 #include "api/handles.h"
+#include "kernels/cudnn/cudnn_api.h"
 #include "layers/table.h"
 #include "nets/backbones/convert.h"
 
@@ -11,7 +12,7 @@ namespace {
 
 ws_model* load(const ws_model_options* given, const std::string& path, const std::function<ModelFile()>& read) {
   const ws_model_options options = read_options(given);
-  const DeviceChoice choice = choose_device(options.device ? options.device : "auto", options.threads);
+  DeviceChoice choice = choose_device(options.device ? options.device : "auto", options.threads);
   const int precision = enum_from<int>(options.precision, WS_PRECISION_BF16, "precision");
   const DType usual = choice.device.is_cuda() ? DType::f16 : DType::f32;
   const DType dtype = precision == WS_PRECISION_AUTO ? usual : static_cast<DType>(precision - WS_PRECISION_F32);
@@ -21,6 +22,10 @@ ws_model* load(const ws_model_options* given, const std::string& path, const std
     if (options.log) options.log(options.log_user, message.c_str());
   };
   if (!choice.why_not_gpu.empty()) handle->log("using the CPU: " + choice.why_not_gpu);
+  if (options.use_cudnn && choice.device.is_cuda()) {
+    choice.device.cudnn = cudnn::installed() != nullptr;
+    if (!choice.device.cudnn) handle->log("not using cuDNN: libcudnn.so.9 could not be loaded");
+  }
   handle->model = std::make_shared<const Model>(read(), layer_table(), choice.device, dtype);
   if (!path.empty()) handle->path = std::filesystem::canonical(path);
   handle->device_name = choice.device.name();

@@ -116,6 +116,7 @@ typedef struct ws_model_options {
   int32_t threads; /* For each call on the CPU. Default: all cores. */
   ws_log_function log;
   void* log_user;
+  int32_t use_cudnn; /* Not 0: dense layers use cuDNN 9, if it is installed, at sizes where it measures faster. */
 } ws_model_options;
 
 WS_API ws_status ws_model_load(const char* path, const ws_model_options* options, ws_model** model);

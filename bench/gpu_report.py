@@ -9,6 +9,7 @@ import contextlib
 import importlib.util
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -68,7 +69,13 @@ def check_steps(device: str, only: str) -> list[report.Row]:
     """The probes go first: a wrong belief about an instruction explains whatever fails after it."""
     tests = [TESTS, f"--device={device}"]
     chosen = [f"--source-file={','.join(f'*{name}*' for name in only.split(','))}"] * bool(only)
-    steps = [step("probes", [*tests, "--test-case=probe*"], 20)]
+    # A process for each, because a probe that hangs or faults takes its CUDA context with it.
+    names = re.findall(r'TEST_CASE\("(probe: [^"]+)"', (report.ROOT / "tests/kernels/probes_test.cu").read_text())
+    with ThreadPoolExecutor(4) as pool:
+        steps = list(pool.map(lambda name: step(name, [*tests, f"--test-case={name}"], 20), names))
+    steps.append(step("Hopper path", [*tests, "--test-case=hopper:*"], 40))
+    if any(row["result"] != "passed" for row in steps):
+        tests.append("--test-case-exclude=probe*,hopper:*")
     jobs = [("tests", tests + chosen)]
     if device == "cuda" and shutil.which("compute-sanitizer"):
         sanitizer = ["compute-sanitizer", "--error-exitcode=1", "--report-api-errors=no"]

@@ -1,5 +1,6 @@
 #include "kernels/conv/conv.h"
 
+#include "kernels/cudnn/cudnn_conv.h"
 #include "kernels/deform_conv/deform_conv.h"
 #include "kernels/offset_conv/offset_conv.h"
 #include "layers/attributes.h"
@@ -24,6 +25,9 @@ class ConvLayer final : public SingleOutputLayer {
     const ConvParams params = read_conv_params(node, weight);
     filter_ = pack_filter(node.device(), node.dtype(), params, weight, node.optional_weight("bias"),
                           deformable_ ? FilterUse::deformable : FilterUse::dense);
+    if (!deformable_ && node.device().cudnn && CudnnConv::suits(filter_) && cudnn::installed()) {
+      cudnn_.emplace(*cudnn::installed(), filter_, weight, node.optional_weight("bias"));
+    }
   }
 
   TensorType output_type(std::span<const TensorType> inputs) const override {
@@ -36,8 +40,13 @@ class ConvLayer final : public SingleOutputLayer {
 
   int reusable_input() const override { return residual_; }
 
+  void tune(std::span<const View> inputs) const override {
+    if (cudnn_) cudnn_->tune(inputs[0].shape, residual_ >= 0);
+  }
+
   void run(const Queue& queue, std::span<const View> inputs, const View& output) const override {
     const ConvTensors io{inputs[0], residual_ >= 0 ? inputs[residual_] : View{}, output};
+    if (cudnn_) return cudnn_->run(queue, io);
     if (!deformable_) return conv(queue, filter_, io);
     deform_conv(queue, filter_, io, {inputs[1], masked_ ? inputs[2] : View{}});
   }
@@ -46,6 +55,7 @@ class ConvLayer final : public SingleOutputLayer {
   bool deformable_, masked_;
   int residual_;
   Filter filter_;
+  std::optional<CudnnConv> cudnn_;
 };
 
 // A deform_conv with "offset_weight", and perhaps "mask_weight". Inputs: the map; with "residual", that.

@@ -29,6 +29,8 @@ size_t Context::budget_replacing(size_t owned_bytes) const {
 void Context::prepare(const RunSize& largest, std::span<std::byte> memory) {
   const DeviceScope scope(model_->device());
   executor_.fix_arena(largest, memory, budget_replacing(executor_.owned_bytes()));
+  executor_.bind(largest, 0);
+  executor_.tune();
 }
 
 void Context::enqueue(const Job& job, void* stream, int32_t* overflow) {
@@ -45,6 +47,7 @@ void Context::enqueue(const Job& job, void* stream, int32_t* overflow) {
 
 bool Context::run_fits(Executor& executor, const Job& job) {
   executor.bind(job.size, budget_replacing(executor.owned_bytes()));
+  executor.tune();
   const Queue queue{model_->device(), stream_.get(), executor.scratch(), overflow_.as<int32_t>()};
   zero(queue, queue.overflow, sizeof(int32_t));
   job.write_inputs(queue, executor.inputs());

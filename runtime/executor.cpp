@@ -75,6 +75,13 @@ std::span<std::byte> Executor::scratch() const {
   return {arena_ + plan_.offsets[Program::kScratchPiece], plan_.sizes[Program::kScratchPiece]};
 }
 
+void Executor::tune() const {
+  for (size_t index = 0; index < step_views_.size(); ++index) {
+    const Program::Step& step = program_.steps()[index];
+    concerning(step.name, [&] { step.layer->tune(step_views_[index].inputs); });
+  }
+}
+
 void Executor::launch(const Queue& queue, Profiler* profiler) const {
   for (size_t index = 0; index < step_views_.size(); ++index) {
     const Program::Step& step = program_.steps()[index];

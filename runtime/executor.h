@@ -36,6 +36,7 @@ class Executor {
   std::span<std::byte> scratch() const;
   std::span<const View> inputs() const { return inputs_; }
   std::span<const View> outputs() const { return outputs_; }
+  void tune() const;
   void launch(const Queue& queue, Profiler* profiler) const;
   // As launch, but from a CUDA graph once a size has come twice. The queue must be the same every time.
   void replay(const Queue& queue);

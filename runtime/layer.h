@@ -24,6 +24,8 @@ class Layer {
   virtual size_t scratch_bytes(const Device&, std::span<const TensorType>) const { return 0; }
   // An input that the first output may overwrite if nothing reads it later, or -1.
   virtual int reusable_input() const { return -1; }
+  // Comes before a blocking run, and for the size that a context is prepared for. It may allocate and wait.
+  virtual void tune(std::span<const View>) const {}
   virtual void run_all(const Queue& queue, std::span<const View> inputs, std::span<const View> outputs) const = 0;
 };
 

@@ -10,6 +10,9 @@ target_sources(ws_test_cases INTERFACE $<TARGET_OBJECTS:ws_api>)
 
 add_executable(warpsight-tests)
 target_link_libraries(warpsight-tests PRIVATE ws_test_cases ws_backend)
+if(WARPSIGHT_CUDA)
+  target_sources(warpsight-tests PRIVATE kernels/probes_test.cu)
+endif()
 
 add_test(NAME cpu COMMAND warpsight-tests --device=cpu)
 add_test(NAME cpu-avx2 COMMAND warpsight-tests --device=cpu --cpu-target=avx2)
