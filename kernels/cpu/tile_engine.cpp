@@ -17,28 +17,6 @@ constexpr int kRowPadding = 16;  // Keeps the rows of a tile out of each other's
 constexpr int kTileStride = kMaxTileWords + kRowPadding;
 constexpr size_t kWorkerFloats = size_t{kMaxTileRows} * (kTileStride + kMaxTileColumns);
 
-// Packed weights are [group][panel][word][columns of the panel, rounded up to whole vectors].
-struct PanelLayout {
-  PanelLayout(DType dtype, int columns, int depth)
-      : format(panel_format()),
-        operand(dtype == DType::bf16 && format.has_bf16_pairs ? Operand::bf16_pair : Operand::f32),
-        per_word(operand == Operand::bf16_pair ? 2 : 1),
-        words(ceil_div(depth, per_word)),
-        columns(columns),
-        panels(ceil_div(columns, format.width)) {}
-
-  int panel_columns(int panel) const { return std::min(format.width, columns - panel * format.width); }
-  int panel_stride(int panel) const { return round_up(panel_columns(panel), format.lanes); }
-  int64_t offset(int64_t group, int panel, int word = 0) const {
-    return (group * round_up(columns, format.lanes) + int64_t{panel} * format.width) * words +
-           int64_t{word} * panel_stride(panel);
-  }
-
-  PanelFormat format;
-  Operand operand;
-  int per_word, words, columns, panels;
-};
-
 void interleave_pairs(const float* panel, int words, int stride, BFloat16* pairs) {
   for (int64_t word = 0; word < words; ++word, panel += 2 * stride, pairs += 2 * stride) {
     for (int column = 0; column < stride; ++column) {

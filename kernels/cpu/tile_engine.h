@@ -1,6 +1,9 @@
 // The CPU tile engine: output = epilogue(left x weights), where a loader makes `left` one cache-sized tile at a time.
 #pragma once
 
+#include <algorithm>
+
+#include "kernels/core/arithmetic.h"
 #include "kernels/core/buffer.h"
 #include "kernels/core/product.h"
 #include "kernels/core/queue.h"
@@ -27,6 +30,28 @@ class TileLoader {
 
  protected:
   ~TileLoader() = default;
+};
+
+// Packed weights are [group][panel][word][columns of the panel, rounded up to whole vectors].
+struct PanelLayout {
+  PanelLayout(DType dtype, int columns, int depth)
+      : format(panel_format()),
+        operand(dtype == DType::bf16 && format.has_bf16_pairs ? Operand::bf16_pair : Operand::f32),
+        per_word(operand == Operand::bf16_pair ? 2 : 1),
+        words(ceil_div(depth, per_word)),
+        columns(columns),
+        panels(ceil_div(columns, format.width)) {}
+
+  int panel_columns(int panel) const { return std::min(format.width, columns - panel * format.width); }
+  int panel_stride(int panel) const { return round_up(panel_columns(panel), format.lanes); }
+  int64_t offset(int64_t group, int panel, int word = 0) const {
+    return (group * round_up(columns, format.lanes) + int64_t{panel} * format.width) * words +
+           int64_t{word} * panel_stride(panel);
+  }
+
+  PanelFormat format;
+  Operand operand;
+  int per_word, words, columns, panels;
 };
 
 // Writes `columns` output channels of `weights` as [depth][stride] floats, with zeros in the spare columns.

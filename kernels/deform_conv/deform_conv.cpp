@@ -2,24 +2,34 @@
 
 namespace ws {
 
+int offset_group_count(const Shape& offsets, const Window& window, int in_channels) {
+  const int per_group = 2 * window.taps(), channels = map_size("offsets", offsets).channels;
+  require(channels > 0 && channels % per_group == 0 && in_channels % (channels / per_group) == 0,
+          "offsets has {} channels, expected {} times a divisor of the {} input channels", channels, per_group,
+          in_channels);
+  return channels / per_group;
+}
+
+DeformProblem checked_deformation(const ConvProblem& conv, const Deformation& deformation) {
+  const ConstView& offsets = deformation.offsets;
+  const int offset_groups = offset_group_count(offsets.shape, conv.window, conv.in.channels);
+  const int64_t samples = int64_t{offset_groups} * conv.window.taps();
+  const DType dtype = offsets.dtype == DType::f32 ? DType::f32 : conv.product.dtype;
+  const MapSize& out = conv.out;
+  require_tensor("offsets", offsets, dtype, {out.batch, out.height, out.width, 2 * samples});
+  if (deformation.mask.data) {
+    require_tensor("mask", deformation.mask, dtype, {out.batch, out.height, out.width, samples});
+  }
+  return {conv, offsets.data, deformation.mask.data, offset_groups, dtype == DType::f32};
+}
+
 void deform_conv(const Queue& queue, const Filter& filter, const ConvTensors& io, const Deformation& deformation,
                  const TileOverride& forced) {
-  require(filter.tiled.data(), "the filter was not packed for deformable convolution");
-  const ConvProblem conv = checked_problem(queue, filter, io);
-  const ConstView& offsets = deformation.offsets;
-  const int taps = conv.window.taps(), offset_channels = map_size("offsets", offsets.shape).channels;
-  const int offset_groups = offset_channels / (2 * taps);
-  require(offset_groups > 0 && offset_channels % (2 * taps) == 0 && conv.in.channels % offset_groups == 0,
-          "offsets has {} channels, expected {} times a divisor of the {} input channels", offset_channels, 2 * taps,
-          conv.in.channels);
-  const DType dtype = offsets.dtype == DType::f32 ? DType::f32 : filter.dtype;
-  const MapSize& out = conv.out;
-  require_tensor("offsets", offsets, dtype, {out.batch, out.height, out.width, offset_channels});
-  if (deformation.mask.data) {
-    require_tensor("mask", deformation.mask, dtype, {out.batch, out.height, out.width, offset_channels / 2});
+  const DeformProblem problem = checked_deformation(checked_problem(queue, filter, io), deformation);
+  if (problem.conv.product.rows == 0) return;
+  if (const float* weights = filter.depthwise.as<float>()) {
+    return (queue.is_cuda() ? cuda::depthwise_deform_conv : cpu::depthwise_deform_conv)(queue, problem, weights);
   }
-  if (conv.product.rows == 0) return;
-  const DeformProblem problem{conv, offsets.data, deformation.mask.data, offset_groups, dtype == DType::f32};
   if (queue.is_cuda()) return cuda::deform_conv(queue, problem, forced);
   cpu::deform_conv(queue, problem);
 }

@@ -1,4 +1,6 @@
-// The tile engine's loader for deformable convolution: it blends samples straight into the tile.
+// The tile engine's loader for deformable convolution, which blends samples straight into the tile, and the depthwise
+// form, which needs no product.
+#include "kernels/cpu/parallel.h"
 #include "kernels/cpu/tile_engine.h"
 #include "kernels/deform_conv/geometry.h"
 
@@ -6,47 +8,25 @@
 #define HWY_TARGET_INCLUDE "kernels/deform_conv/deform_conv_cpu.cpp"
 #include <hwy/foreach_target.h>
 
-#include "kernels/cpu/vector-inl.h"
+#include "kernels/deform_conv/corners-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace ws::cpu::HWY_NAMESPACE {
 
-template <class T>
-struct Corners {
-  const T* pixels[4];
-  float weights[4];
-};
-
 template <class T, class Element>
 HWY_INLINE void blend(const Corners<T>& corners, int channels, Element* target) {
-  const T *a = corners.pixels[0], *b = corners.pixels[1], *c = corners.pixels[2], *d = corners.pixels[3];
-  const Floats wa = splat(corners.weights[0]), wb = splat(corners.weights[1]);
-  const Floats wc = splat(corners.weights[2]), wd = splat(corners.weights[3]);
-  const auto blend_at = [&](int i, int count) HWY_ATTR {
-    const Floats upper = hn::MulAdd(load(b + i, count), wb, hn::Mul(load(a + i, count), wa));
-    store(hn::MulAdd(load(d + i, count), wd, hn::MulAdd(load(c + i, count), wc, upper)), target + i, count);
-  };
-  int i = 0;
-  for (; i + kLanes <= channels; i += kLanes) blend_at(i, kLanes);
-  if (i < channels) blend_at(i, channels - i);
+  const Blender<T> blender(corners);
+  for_each_vector(channels, [&](int i, int count) HWY_ATTR { store(blender.at(i, count), target + i, count); });
 }
 
 // Works through runs of channels that share a tap and an offset group, and so share their samples.
 template <class T, class Element>
 void gather_samples(const DeformProblem& shared_problem, const TileRequest& request) {
   const DeformProblem problem = shared_problem;  // A copy, which the stores below cannot alias.
-  // Outside corners point here: a zero weight on a real pixel would turn Inf into NaN.
-  constexpr int kMaxRun = 1024;
-  alignas(64) static constexpr T kOutside[kMaxRun] = {};
   const MapSize in = problem.conv.in;
   const int channels = in.channels / problem.conv.product.groups, shared = in.channels / problem.offset_groups;
   const int64_t stride = int64_t{request.stride_words} * sizeof(float) / sizeof(Element);
-  const int64_t corner_steps[4] = {0, in.channels, int64_t{in.width} * in.channels,
-                                   (in.width + int64_t{1}) * in.channels};
-  const auto read = [&](const void* values, int64_t index) {
-    return problem.f32_offsets ? static_cast<const float*>(values)[index]
-                               : to_float(static_cast<const T*>(values)[index]);
-  };
+  const OffsetReader<T> read{problem.f32_offsets};
   const Pixel first = pixel_at(request.first_row, problem.conv.out);
   for (int done = 0; done < request.depth;) {
     const int depth = request.first_depth + done, channel = request.group * channels + depth % channels;
@@ -57,14 +37,7 @@ void gather_samples(const DeformProblem& shared_problem, const TileRequest& requ
     Pixel pixel = first;
     for (int row = 0; row < request.rows; ++row, advance(pixel, problem.conv.out)) {
       const BilinearSample sample = deformed_sample(problem, request.first_row + row, pixel, tap, read);
-      const int64_t origin = element_offset(in, pixel.image, sample.top, sample.left) + channel;
-#pragma GCC unroll 4
-      for (int corner = 0; corner < 4; ++corner) {
-        table[row].pixels[corner] = sample.has(corner, in)
-                                        ? static_cast<const T*>(problem.conv.input) + (origin + corner_steps[corner])
-                                        : kOutside;
-        table[row].weights[corner] = sample.weight[corner];
-      }
+      table[row] = corners_of<T>(problem.conv, sample, pixel.image, channel);
     }
     Element* target = static_cast<Element*>(request.tile) + done;
     for (int row = 0, rows = request.rows; row < rows; ++row) blend(table[row], run, target + row * stride);
@@ -77,6 +50,37 @@ void gather_deformed(const DeformProblem& problem, const TileRequest& request) {
   with_float_type(problem.conv.product.dtype, [&]<class T>(T) { gather_samples<T, float>(problem, request); });
 }
 
+template <class T>
+HWY_FLATTEN void depthwise_pixel(const DeformProblem& problem, const float* weights, int row, const Pixel& pixel) {
+  const ConvProblem& conv = problem.conv;
+  const int channels = conv.in.channels, shared = channels / problem.offset_groups;
+  HWY_ALIGN float sums[kMaxRun];
+  for (int channel = 0, run = 0; channel < channels; channel += run) {
+    run = std::min(shared - channel % shared, kMaxRun);
+    for_each_vector(run, [&](int i, int) HWY_ATTR { store(zeros(), sums + i); });
+    for_each_tap(conv.window, channel / shared, [&](int tap_number, const DeformTap& tap) HWY_ATTR {
+      const BilinearSample sample = deformed_sample(problem, row, pixel, tap, OffsetReader<T>{problem.f32_offsets});
+      const Blender<T> blender(corners_of<T>(conv, sample, pixel.image, channel));
+      const float* factors = weights + int64_t{tap_number} * channels + channel;
+      for_each_vector(run, [&](int i, int count) HWY_ATTR {
+        store(hn::MulAdd(blender.at(i, count), load(factors + i, count), load(sums + i)), sums + i);
+      });
+    });
+    for_each_vector(run, [&](int i, int count)
+                             HWY_ATTR { finish<T>(conv.product.epilogue, load(sums + i), row, channel + i, count); });
+  }
+}
+
+void depthwise_deformed_rows(const DeformProblem& shared_problem, const float* weights, int first, int end) {
+  const DeformProblem problem = shared_problem;
+  with_float_type(problem.conv.product.dtype, [&]<class T>(T) {
+    Pixel pixel = pixel_at(first, problem.conv.out);
+    for (int row = first; row < end; ++row, advance(pixel, problem.conv.out)) {
+      depthwise_pixel<T>(problem, weights, row, pixel);
+    }
+  });
+}
+
 }  // namespace ws::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -85,6 +89,7 @@ namespace ws::cpu {
 namespace {
 
 HWY_EXPORT(gather_deformed);
+HWY_EXPORT(depthwise_deformed_rows);
 
 class DeformLoader final : public TileLoader {
  public:
@@ -103,6 +108,13 @@ class DeformLoader final : public TileLoader {
 
 void deform_conv(const Queue& queue, const DeformProblem& problem) {
   multiply_tiles(queue, problem.conv.product, DeformLoader(problem));
+}
+
+void depthwise_deform_conv(const Queue& queue, const DeformProblem& problem, const float* weights) {
+  const ConvProblem& conv = problem.conv;
+  parallel_ranges(queue.device.workers, conv.product.rows, conv.in.channels, [&](int64_t first, int64_t end) {
+    HWY_DYNAMIC_DISPATCH(depthwise_deformed_rows)(problem, weights, static_cast<int>(first), static_cast<int>(end));
+  });
 }
 
 }  // namespace ws::cpu
