@@ -1,13 +1,12 @@
 // Each shape, best first, is compared with the kept shapes of its class only. Once those are many, threads compare a
 // whole batch with them, which leaves to one thread just the shapes kept within the batch.
-#include <array>
 #include <bit>
-#include <numeric>
 
 #include "kernels/core/carver.h"
 #include "kernels/cpu/parallel.h"
 #include "kernels/nms/kept_lists.h"
 #include "kernels/nms/runs.h"
+#include "kernels/nms/sort_ranks.h"
 #include "kernels/top_k/rank_key.h"
 
 namespace ws::cpu {
@@ -43,24 +42,14 @@ Workspace lay_out(Carver& carver, BoxForm form, int64_t boxes) {
           {column(), column(), column(), column(), column(), is_upright(form) ? nullptr : carver.take<Polygon>(boxes)}};
 }
 
-// Rank key and index of the shapes that take part, best first: a stable radix sort by the key's four bytes.
+// Rank key and index of the shapes that take part, best first.
 std::span<const uint64_t> rank(const NmsProblem& problem, const Workspace& work) {
-  std::array<std::array<uint32_t, 256>, 4> starts{};
-  uint64_t *from = work.keys[0], *to = work.keys[1];
-  size_t count = 0;
+  int count = 0;
   for (int index = 0; index < problem.size; ++index) {
     const float score = problem.scores[index];
-    if (!problem.admits(score)) continue;
-    const uint32_t key = rank_key(score);
-    from[count++] = uint64_t{key} << 32 | index;
-    for (int byte = 0; byte < 4; ++byte) ++starts[byte][key >> 8 * byte & 255];
+    if (problem.admits(score)) work.keys[0][count++] = uint64_t{rank_key(score)} << 32 | index;
   }
-  for (int byte = 0; byte < 4; ++byte) {
-    std::exclusive_scan(starts[byte].begin(), starts[byte].end(), starts[byte].begin(), 0u);
-    for (size_t i = 0; i < count; ++i) to[starts[byte][from[i] >> (32 + 8 * byte) & 255]++] = from[i];
-    std::swap(from, to);
-  }
-  return {from, count};
+  return {sort_ranks(work.keys[0], work.keys[1], count), static_cast<size_t>(count)};
 }
 
 // Gives each class an empty list with room for all its shapes. The hash table holds the first shape of each class.
