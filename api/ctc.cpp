@@ -16,6 +16,10 @@ CtcParams params_from(const ws_ctc_options* given) {
           enum_from<CtcLayout>(options.layout, WS_CTC_BATCH_FIRST, "layout"), options.blank};
 }
 
+CtcReduction reduction_from(const ws_ctc_options* options) {
+  return enum_from<CtcReduction>(read_options(options).reduction, WS_CTC_MEAN, "reduction");
+}
+
 CtcInput input_from(const ws_tensor* scores, const ws_tensor* lengths) {
   return {view_from(deref(scores, "scores")), optional_view_from(lengths, "input_lengths")};
 }
@@ -51,7 +55,7 @@ ws_status ws_ctc_loss_enqueue(const ws_tensor* scores, const ws_tensor* input_le
   return enqueue(queue, [&](const Queue& on) {
     ctc_loss(on, params_from(options), input_from(scores, input_lengths), labels_from(labels, label_lengths, longest),
              {view_from(deref(losses, "losses")), optional_view_from(occupancy, "occupancy"),
-              read_options(options).zero_infinity != 0});
+              read_options(options).zero_infinity != 0, reduction_from(options)});
   });
 }
 
@@ -68,7 +72,7 @@ ws_status ws_ctc_gradient_enqueue(const ws_tensor* scores, const ws_tensor* inpu
     ctc_gradient(on, params_from(options), input_from(scores, input_lengths),
                  labels_from(labels, label_lengths, longest),
                  {view_from(deref(occupancy, "occupancy")), optional_view_from(weights, "weights"),
-                  view_from(deref(gradient, "gradient"))});
+                  view_from(deref(gradient, "gradient")), reduction_from(options)});
   });
 }
 

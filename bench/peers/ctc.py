@@ -15,14 +15,17 @@ def gradient_contenders(case: Case, logits: bool) -> Iterator[Contender]:
     lengths = torch.full((len(labels),), len(scores)), torch.full((len(labels),), labels.shape[1])
 
     def gradient(loss: Callable[..., torch.Tensor], *rest: torch.Tensor) -> Callable[[], torch.Tensor]:
-        return lambda: torch.autograd.grad(loss(scores, *rest, reduction="sum"), scores)[0]
+        return lambda: torch.autograd.grad(loss(scores, *rest), scores)[0]
 
-    def pytorch(values: torch.Tensor, *rest: torch.Tensor, reduction: str) -> torch.Tensor:
+    def pytorch(
+        values: torch.Tensor, targets: torch.Tensor, frames: torch.Tensor, counts: torch.Tensor
+    ) -> torch.Tensor:
         log_probs = values.log_softmax(2, dtype=torch.float32) if logits else values
-        return functional.ctc_loss(log_probs, rest[0], rest[1], rest[2], reduction=reduction)
+        return functional.ctc_loss(log_probs, targets, frames, counts)
 
+    ours = ours / labels.numel()  # Both functions take the mean by default.
     # Given log-probabilities, PyTorch returns the gradient for logits.
-    theirs = ours if logits else ours + scores.detach().exp()
+    theirs = ours if logits else ours + scores.detach().exp() / labels.numel()
     yield Contender("PyTorch", gradient(pytorch, labels, *lengths), theirs, PEER_TOLERANCE, capturable=False)
     # PyTorch hands a call to cuDNN if its targets are concatenated, short, 32-bit and on the host.
     if case.on_gpu and labels.shape[1] < 256:

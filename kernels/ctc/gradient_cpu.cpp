@@ -24,7 +24,7 @@ void write_frame(const CtcGradientProblem& problem, int index, int frame, float*
 
   shares[input.params.blank] = row[kBlankColumn];
   for (int l = 0; l < sample.label_count; ++l) shares[sample.labels[l]] += row[kFirstLabelColumn + l];
-  const Floats weight = splat(problem.weights ? problem.weights[index] : 1.0f);
+  const Floats weight = splat(problem.weight(index));
   const bool has_logits = input.has_logits();
   for (int c = 0; c < classes; c += kLanes) {
     // Without logits, log_sum is 0 or NaN.

@@ -40,7 +40,7 @@ __global__ void __launch_bounds__(kBlockThreads)
   }
   __syncwarp();
 
-  const float weight = problem.weights ? problem.weights[at.sample] : 1.0f;
+  const float weight = problem.weight(at.sample);
 #pragma unroll 2
   for (int c = lane * kWidth; c < classes; c += kWarpSize * kWidth) {
     const auto units = load<kWidth>(shares + c);

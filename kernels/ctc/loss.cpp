@@ -3,7 +3,14 @@
 namespace ws {
 namespace {
 
-size_t sample_bytes(const CtcFrames& input) { return round_up(sizeof(CtcSample) * input.batch, kScratchAlignment); }
+// The front of the scratch has the samples, and then room for their losses.
+size_t sample_bytes(const CtcFrames& input) {
+  return round_up((sizeof(CtcSample) + sizeof(float)) * input.batch, kScratchAlignment);
+}
+
+Shape losses_shape(const CtcFrames& input, CtcReduction reduction) {
+  return reduction == CtcReduction::none ? Shape{input.batch} : Shape{};
+}
 
 void require_good_samples(const CtcBatch& batch) {
   int64_t first = 0;
@@ -58,7 +65,7 @@ size_t ctc_loss_scratch_bytes(const Device& device, const CtcParams& params, con
 void ctc_loss(const Queue& queue, const CtcParams& params, const CtcInput& input, const CtcLabels& labels,
               const CtcLossResults& results) {
   const CtcFrames frames = ctc_frames(queue, params, input);
-  require_tensor("losses", results.losses, DType::f32, {frames.batch});
+  require_tensor("losses", results.losses, DType::f32, losses_shape(frames, results.reduction));
   if (results.occupancy.data || results.occupancy.shape.rank() > 0) {
     require_tensor("occupancy", results.occupancy, DType::f32,
                    ctc_occupancy_shape(params, input.scores.shape, labels.longest));
@@ -66,9 +73,14 @@ void ctc_loss(const Queue& queue, const CtcParams& params, const CtcInput& input
   require_scratch(queue, ctc_loss_scratch_bytes(queue.device, params, input.scores.shape, labels.longest));
   Queue rest = queue;
   const CtcBatch batch = checked_batch(rest, frames, labels);
-  if (frames.batch == 0) return;
-  (queue.is_cuda() ? cuda::ctc_loss : cpu::ctc_loss)(
-      rest, {batch, results.losses.as<float>(), results.occupancy.as<float>(), results.zero_infinity});
+  const bool reduces = results.reduction != CtcReduction::none;
+  const CtcLossProblem problem{
+      batch, reduces ? reinterpret_cast<float*>(batch.samples + frames.batch) : results.losses.as<float>(),
+      results.occupancy.as<float>(), results.zero_infinity};
+  if (frames.batch > 0) (queue.is_cuda() ? cuda::ctc_loss : cpu::ctc_loss)(rest, problem);
+  if (!reduces) return;
+  (queue.is_cuda() ? cuda::reduce_ctc_losses : cpu::reduce_ctc_losses)(rest, problem, results.reduction,
+                                                                       results.losses.as<float>());
 }
 
 size_t ctc_gradient_scratch_bytes(const Device& device, const CtcParams& params, const Shape& scores) {
@@ -81,7 +93,9 @@ void ctc_gradient(const Queue& queue, const CtcParams& params, const CtcInput& i
   const CtcFrames frames = ctc_frames(queue, params, input);
   require_tensor("occupancy", io.occupancy, DType::f32,
                  ctc_occupancy_shape(params, input.scores.shape, labels.longest));
-  if (io.weights.data || io.weights.shape.rank() > 0) require_tensor("weights", io.weights, DType::f32, {frames.batch});
+  if (io.weights.data || io.weights.shape.rank() > 0) {
+    require_tensor("weights", io.weights, DType::f32, losses_shape(frames, io.reduction));
+  }
   require_tensor("gradient", io.gradient, input.scores.dtype, input.scores.shape);
   require_overflow_flag(queue, io.gradient.dtype);
   require_scratch(queue, ctc_gradient_scratch_bytes(queue.device, params, input.scores.shape));
@@ -89,7 +103,7 @@ void ctc_gradient(const Queue& queue, const CtcParams& params, const CtcInput& i
   const CtcBatch batch = checked_batch(rest, frames, labels);
   if (frames.rows() == 0) return;
   (queue.is_cuda() ? cuda::ctc_gradient : cpu::ctc_gradient)(
-      rest, {batch, io.occupancy.as<float>(), io.weights.as<float>(), io.gradient.data, queue.overflow});
+      rest, {batch, io.occupancy.as<float>(), io.weights.as<float>(), io.gradient.data, queue.overflow, io.reduction});
 }
 
 }  // namespace ws

@@ -23,16 +23,22 @@ struct CtcLabels {
   int64_t longest;    // No length is above it. It sizes the scratch and the occupancy.
 };
 
+// The values are those of ws_ctc_reduction in the C API. The mean is PyTorch's: of each loss over its number of labels,
+// or over 1 if it has none. An empty batch reduces to 0.
+enum class CtcReduction { none, sum, mean };
+
 struct CtcLossResults {
-  View losses;     // f32 [batch]
+  View losses;     // f32 [batch], or [] if reduced.
   View occupancy;  // Optional f32, of ctc_occupancy_shape.
   bool zero_infinity = false;
+  CtcReduction reduction = CtcReduction::none;
 };
 
 struct CtcGradientTensors {
   ConstView occupancy;  // From ctc_loss on the same input.
-  ConstView weights;    // Optional f32 [batch]: the factor of each sample's loss.
+  ConstView weights;    // Optional, like the losses: the factor of each.
   View gradient;        // Like the scores.
+  CtcReduction reduction = CtcReduction::none;
 };
 
 Shape ctc_occupancy_shape(const CtcParams& params, const Shape& scores, int64_t longest);
@@ -65,6 +71,10 @@ struct CtcBatch {
   WS_HOST_DEVICE bool is_label(int64_t label) const {
     return label >= 0 && label < input.classes && label != input.params.blank;
   }
+  WS_HOST_DEVICE float reduction_factor(CtcReduction reduction, int sample) const {
+    if (reduction != CtcReduction::mean) return 1;
+    return 1 / (static_cast<float>(input.batch) * static_cast<float>(greater(samples[sample].label_count, 1)));
+  }
   // The most labels that a sample may have, if they start at `first`.
   WS_HOST_DEVICE int64_t label_room(int64_t first) const {
     return lesser<int64_t>(longest, label_width >= 0 ? label_width : label_total - first);
@@ -82,12 +92,19 @@ struct CtcGradientProblem {
   const float *occupancy, *weights;
   void* gradient;
   int32_t* overflow;
+  CtcReduction reduction;
+
+  WS_HOST_DEVICE float weight(int sample) const {
+    return (weights ? weights[reduction == CtcReduction::none ? sample : 0] : 1.0f) *
+           batch.reduction_factor(reduction, sample);
+  }
 };
 
 // The CPU's samples are filled in already.
 namespace cpu {
 size_t ctc_loss_scratch_bytes(const Device& device, const CtcFrames& input, int longest);
 void ctc_loss(const Queue& queue, const CtcLossProblem& problem);
+void reduce_ctc_losses(const Queue& queue, const CtcLossProblem& problem, CtcReduction reduction, float* result);
 size_t ctc_gradient_scratch_bytes(const Device& device, const CtcFrames& input);
 void ctc_gradient(const Queue& queue, const CtcGradientProblem& problem);
 }  // namespace cpu
@@ -96,6 +113,7 @@ namespace cuda {
 size_t ctc_loss_scratch_bytes(const Device& device, const CtcFrames& input, int longest);
 void check_ctc_samples(const Queue& queue, const CtcBatch& batch);
 void ctc_loss(const Queue& queue, const CtcLossProblem& problem);
+void reduce_ctc_losses(const Queue& queue, const CtcLossProblem& problem, CtcReduction reduction, float* result);
 void ctc_gradient(const Queue& queue, const CtcGradientProblem& problem);
 }  // namespace cuda
 

@@ -262,5 +262,13 @@ void ctc_loss(const Queue& queue, const CtcLossProblem& problem) {
   });
 }
 
+void reduce_ctc_losses(const Queue&, const CtcLossProblem& problem, CtcReduction reduction, float* result) {
+  double sum = 0;
+  for (int sample = 0; sample < problem.batch.input.batch; ++sample) {
+    sum += problem.losses[sample] * problem.batch.reduction_factor(reduction, sample);
+  }
+  *result = static_cast<float>(sum);
+}
+
 }  // namespace ws::cpu
 #endif

@@ -190,6 +190,17 @@ __global__ void __launch_bounds__(kBlockThreads) find_occupancy(const CtcLossPro
   row[kLogSumColumn] = log_sum_without_path(total, at.frame < sample.frames);
 }
 
+// One warp; a lane owns every 32nd sample.
+__global__ void __launch_bounds__(kWarpSize)
+    reduce_losses(const CtcLossProblem problem, CtcReduction reduction, float* result) {
+  float sum = 0;
+  for (int sample = lane_in_warp(); sample < problem.batch.input.batch; sample += kWarpSize) {
+    sum += problem.losses[sample] * problem.batch.reduction_factor(reduction, sample);
+  }
+  sum = warp_sum(sum);
+  if (lane_in_warp() == 0) *result = sum;
+}
+
 }  // namespace
 
 size_t ctc_loss_scratch_bytes(const Device&, const CtcFrames& input, int longest) {
@@ -212,6 +223,10 @@ void ctc_loss(const Queue& queue, const CtcLossProblem& problem) {
           sizeof(Wide) * 2 * kMostStripThreads + sizeof(int)},
          recurse, problem, work);
   if (wants_occupancy) launch(queue, warp_per_item(input.rows()), find_occupancy, problem, work);
+}
+
+void reduce_ctc_losses(const Queue& queue, const CtcLossProblem& problem, CtcReduction reduction, float* result) {
+  launch(queue, {1, kWarpSize}, reduce_losses, problem, reduction, result);
 }
 
 }  // namespace ws::cuda

@@ -78,6 +78,31 @@ TEST_CASE("ctc_loss finds the labels of each of many concatenated samples") {
         kLossTolerance);
 }
 
+TEST_CASE("the sum and the mean of CTC losses, and their gradients") {
+  for (const CtcReduction reduction : {CtcReduction::sum, CtcReduction::mean}) {
+    Rig rig(test_device());
+    CtcCase example = seeded_ctc(kLogits, {10, 35, 6, 3}, DType::f32);
+    example.labels[1].clear();
+    CtcLossCall call(rig, example, DType::f32);
+    call.results.reduction = call.gradient.reduction = reduction;
+    call.results.losses = rig.output(DType::f32, {});
+    call.gradient.weights = rig.input(Tensor(Shape{}, 3));
+    Tensor weights(Shape{35}, 3);
+    for (int i = 0; i < 35 && reduction == CtcReduction::mean; ++i) {
+      weights[i] /= 35 * std::max(1.0, static_cast<double>(example.labels[i].size()));
+    }
+    const CtcOutcome actual = call.run(), expected = expected_ctc(example, weights);
+    double total = 0;
+    for (int i = 0; i < 35; ++i) total += expected.losses[i] * weights[i] / 3;
+    CHECK(log_error(actual.losses[0], total) <= kLossTolerance);
+    CHECK(relative_error(actual.gradient, expected.gradient) <= tolerance(DType::f32));
+
+    CtcLossCall empty(rig, seeded_ctc({}, {4, 0, 4, 0}, DType::f32), DType::f32);
+    empty.results = {.losses = call.results.losses, .reduction = reduction};
+    CHECK(empty.run().losses[0] == 0);
+  }
+}
+
 TEST_CASE("ctc_loss survives paths far less likely than others, and large logits") {
   check_against_reference(seeded_ctc({}, {40, 2, 6, 12}, DType::f32, 300));
   CtcCase example = seeded_ctc(kLogits, {20, 2, 6, 5}, DType::f32);

@@ -103,9 +103,11 @@ def test_they_are_well_formed_operators(device):
     logits, targets, frames, lengths = problem(device, 4)
     batch_first = logits.detach().transpose(0, 1).contiguous().transpose(0, 1)
     for scores, labels in [(logits, targets), (batch_first.clone().requires_grad_(), concatenated(targets, lengths))]:
-        torch.library.opcheck(torch.ops.warpsight.ctc_loss, (scores, frames, labels, lengths, 0, True, True, True))
-    losses, occupancy = torch.ops.warpsight.ctc_loss(batch_first, frames, targets, lengths, 0, True, True, True)
-    arguments = batch_first, frames, targets, lengths, occupancy, losses, 0, True
+        torch.library.opcheck(
+            torch.ops.warpsight.ctc_loss, (scores, frames, labels, lengths, 0, True, "mean", True, True)
+        )
+    losses, occupancy = torch.ops.warpsight.ctc_loss(batch_first, frames, targets, lengths, 0, True, "none", True, True)
+    arguments = batch_first, frames, targets, lengths, occupancy, losses, 0, True, "none"
     torch.library.opcheck(torch.ops.warpsight.ctc_gradient, arguments)
     for width in (None, 4):
         torch.library.opcheck(torch.ops.warpsight.ctc_decode, (batch_first, frames, 0, True, width, 2))
@@ -120,6 +122,13 @@ def test_they_compile(device):
         )
     decode = torch.compile(ops.ctc_beam_decode, backend="aot_eager", fullgraph=True)
     assert decode(logits).labels.equal(ops.ctc_beam_decode(logits).labels)
+
+
+def test_a_second_derivative_is_refused(device):
+    logits, *rest = problem(device, 6)
+    (gradient,) = torch.autograd.grad(ops.ctc_loss(logits, *rest, logits=True), logits, create_graph=True)
+    with pytest.raises(RuntimeError, match="no autograd formula"):
+        gradient.sum().backward()
 
 
 def test_refusals_name_the_cause(device):

@@ -1,9 +1,12 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 import shapely
 import torch
 import torchvision
 from shapely import affinity
 from support import DEVICES, relative_error
+from torch.fx.experimental.proxy_tensor import make_fx
 
 import warpsight
 from warpsight.torch import _nms as ops
@@ -130,6 +133,21 @@ def test_they_compile(device):
         assert relative_error(actual, expected) == 0
 
 
+def test_tracers_see_the_operator(device):
+    boxes, scores = (tensor.to(device) for tensor in upright(50, 6))
+    traced = make_fx(lambda boxes, scores: ops.nms_padded(boxes, scores, 0.5, 9)[0])(boxes, scores)
+    assert traced(boxes, -scores).tolist() == ops.nms(boxes, -scores, 0.5)[:9].tolist()
+    assert ops.nms_padded(boxes.to("meta"), scores.to("meta"), 0.5, 9)[0].shape == (9,)
+    assert ops.nms(torch.nn.Parameter(boxes), scores, 0.5).equal(ops.nms(boxes, scores, 0.5))
+
+
+def test_threads_share_no_scratch(device):
+    inputs = [upright(2000, seed, 600) for seed in range(4)]
+    with ThreadPoolExecutor(4) as pool:
+        results = pool.map(lambda pair: ops.nms(pair[0].to(device), pair[1].to(device), 0.5).tolist(), inputs * 20)
+    assert list(results) == [torchvision.ops.nms(*pair, 0.5).tolist() for pair in inputs] * 20
+
+
 def test_refusals_name_the_cause(device):
     boxes, scores = (tensor.to(device) for tensor in upright(4, 5))
     assert ops.batched_nms(scores[:0], scores[:0], scores[:0], 0.5).tolist() == []
@@ -137,6 +155,7 @@ def test_refusals_name_the_cause(device):
         (lambda: ops.nms_rotated(boxes, scores, 0.5), r"expected \[n, 5\]"),
         (lambda: ops.nms(boxes, scores[:3], 0.5), r"scores is f32 \[3\]"),
         (lambda: ops.batched_nms(boxes, scores, scores[:0], 0.5), r"classes is i64 \[0\]"),
+        (lambda: ops.nms(boxes.double(), scores, 0.5), "float64"),
         (lambda: ops.nms(boxes, scores, -1), "iou_threshold is -1"),
         (lambda: ops.nms_padded(boxes, scores, 0.5, 2, form="round"), "form is 'round'"),
     ]:

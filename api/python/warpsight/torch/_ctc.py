@@ -1,19 +1,21 @@
 """The CTC loss and decoders, on scores [frames, batch, classes]. Transposed [batch, frames, classes] is not copied."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import torch
 
 from .._native import Error, lib, options
-from ._call import c_shape, enqueue, scratch_bytes
+from ._call import c_shape, scratch_bytes
+from ._direct import enqueue_quickly, is_plain_call
 
 __all__ = ["CtcDecoded", "ctc_beam_decode", "ctc_greedy_decode", "ctc_loss"]
 
 Lengths = torch.Tensor | Sequence[int] | int
 
 _OCCUPANCY_EXTRA: int = lib.WS_CTC_OCCUPANCY_EXTRA
+_REDUCTIONS = {"none": lib.WS_CTC_NO_REDUCTION, "sum": lib.WS_CTC_SUM, "mean": lib.WS_CTC_MEAN}
 
 
 def _is_batch_first(scores: torch.Tensor) -> bool:
@@ -23,24 +25,33 @@ def _is_batch_first(scores: torch.Tensor) -> bool:
 
 
 @functools.lru_cache(maxsize=64)
-def _options(blank: int, logits: bool, batch_first: bool, zero_infinity: bool) -> Any:
+def _options(blank: int, logits: bool, batch_first: bool, reduction: str, zero_infinity: bool) -> Any:
     return options(
         "ws_ctc_options",
         scores=lib.WS_CTC_LOGITS if logits else lib.WS_CTC_LOG_PROBABILITIES,
         layout=lib.WS_CTC_BATCH_FIRST if batch_first else lib.WS_CTC_FRAMES_FIRST,
         blank=blank,
+        reduction=_REDUCTIONS[reduction],
         zero_infinity=zero_infinity,
     )
 
 
-def _dense(scores: torch.Tensor, blank: int, logits: bool, zero_infinity: bool = False) -> tuple[torch.Tensor, Any]:
+def _dense(
+    scores: torch.Tensor, blank: int, logits: bool, reduction: str = "none", zero_infinity: bool = False
+) -> tuple[torch.Tensor, Any]:
     """The scores in the order of their memory, and the options that say so."""
     batch_first = _is_batch_first(scores)
     dense = scores.transpose(0, 1) if batch_first else scores.contiguous()
-    return dense, _options(blank, logits, batch_first, zero_infinity)
+    return dense, _options(blank, logits, batch_first, reduction, zero_infinity)
+
+
+def _scratch(measure: Any, dense: torch.Tensor, *rest: Any) -> Callable[[], int]:
+    return lambda: scratch_bytes(measure, dense.device, c_shape(dense.shape), *rest)
 
 
 def _indices_on(device: torch.device, name: str, values: torch.Tensor) -> torch.Tensor:
+    if values.dtype == torch.int64 and values.device == device:
+        return values.contiguous()
     if values.is_floating_point() and name != "targets":  # PyTorch too takes float targets, but not float lengths.
         raise Error(f"{name} is {values.dtype}, expected integers")
     return values.to(device, torch.int64).contiguous()
@@ -62,43 +73,50 @@ def _label_arguments(
 
 
 def _loss_results(
-    scores: torch.Tensor, columns: int | torch.SymInt, for_gradient: bool
+    scores: torch.Tensor, columns: int | torch.SymInt, reduction: str, for_gradient: bool
 ) -> tuple[torch.Tensor, torch.Tensor]:
     frames, batch = scores.shape[:2]
     occupancy = (batch, frames, columns) if for_gradient else (0,)
-    return scores.new_empty(batch, dtype=torch.float32), scores.new_empty(occupancy, dtype=torch.float32)
+    losses = scores.new_empty(batch if reduction == "none" else (), dtype=torch.float32)
+    return losses, losses.new_empty(occupancy)
 
 
-@torch.library.custom_op("warpsight::ctc_loss", mutates_args=())
-def _ctc_loss(
+def _run_loss(
     scores: torch.Tensor,
     input_lengths: torch.Tensor,
     targets: torch.Tensor,
     target_lengths: torch.Tensor,
     blank: int,
     logits: bool,
+    reduction: str,
     zero_infinity: bool,
     for_gradient: bool,
 ) -> tuple[torch.Tensor, torch.Tensor]:
-    dense, settings = _dense(scores, blank, logits, zero_infinity)
+    dense, settings = _dense(scores, blank, logits, reduction, zero_infinity)
     labels = _label_arguments(scores.device, input_lengths, targets, target_lengths)
     # Concatenated targets do not show the longest, so lengths on a GPU must then be waited for.
     longest = targets.shape[1] if targets.dim() == 2 else min(max([0, *target_lengths.tolist()]), targets.numel())
-    losses, occupancy = _loss_results(scores, longest + _OCCUPANCY_EXTRA, for_gradient)
-    scratch = scratch_bytes(lib.ws_ctc_loss_scratch_bytes, scores.device, c_shape(dense.shape), longest, settings)
-    results = losses, occupancy if for_gradient else None
-    enqueue(lib.ws_ctc_loss_enqueue, dense, *labels, longest, settings, *results, scratch=scratch)
+    losses, occupancy = _loss_results(scores, longest + _OCCUPANCY_EXTRA, reduction, for_gradient)
+    arguments = dense, *labels, longest, settings, losses, occupancy if for_gradient else None
+    enqueue_quickly(
+        lib.ws_ctc_loss_enqueue, _scratch(lib.ws_ctc_loss_scratch_bytes, dense, longest, settings), *arguments
+    )
     return losses, occupancy
+
+
+_ctc_loss = torch.library.custom_op("warpsight::ctc_loss", _run_loss, mutates_args=())
 
 
 @_ctc_loss.register_fake
 def _(
     scores: torch.Tensor, input_lengths: torch.Tensor, targets: torch.Tensor, *rest: Any
 ) -> tuple[torch.Tensor, torch.Tensor]:
-    for_gradient = rest[-1]
+    reduction, _, for_gradient = rest[-3:]
     if targets.dim() == 2 or not for_gradient:
-        return _loss_results(scores, targets.shape[-1] + _OCCUPANCY_EXTRA, for_gradient)
-    return _loss_results(scores, torch.library.get_ctx().new_dynamic_size(min=_OCCUPANCY_EXTRA), for_gradient)
+        return _loss_results(scores, targets.shape[-1] + _OCCUPANCY_EXTRA, reduction, for_gradient)
+    return _loss_results(
+        scores, torch.library.get_ctx().new_dynamic_size(min=_OCCUPANCY_EXTRA), reduction, for_gradient
+    )
 
 
 def _gradient_result(scores: torch.Tensor, *rest: Any) -> torch.Tensor:
@@ -107,8 +125,7 @@ def _gradient_result(scores: torch.Tensor, *rest: Any) -> torch.Tensor:
     return scores.new_empty(scores.shape)
 
 
-@torch.library.custom_op("warpsight::ctc_gradient", mutates_args=())
-def _ctc_gradient(
+def _run_gradient(
     scores: torch.Tensor,
     input_lengths: torch.Tensor,
     targets: torch.Tensor,
@@ -117,31 +134,50 @@ def _ctc_gradient(
     weights: torch.Tensor,
     blank: int,
     logits: bool,
+    reduction: str,
 ) -> torch.Tensor:
-    dense, settings = _dense(scores, blank, logits)
+    dense, settings = _dense(scores, blank, logits, reduction)
     labels = _label_arguments(scores.device, input_lengths, targets, target_lengths)
     gradient = _gradient_result(scores)
     tensors = occupancy.contiguous(), weights.contiguous(), _dense(gradient, blank, logits)[0]
-    scratch = scratch_bytes(lib.ws_ctc_gradient_scratch_bytes, scores.device, c_shape(dense.shape), settings)
-    longest = occupancy.shape[-1] - _OCCUPANCY_EXTRA
-    enqueue(lib.ws_ctc_gradient_enqueue, dense, *labels, longest, settings, *tensors, scratch=scratch)
+    arguments = dense, *labels, occupancy.shape[-1] - _OCCUPANCY_EXTRA, settings, *tensors
+    enqueue_quickly(
+        lib.ws_ctc_gradient_enqueue, _scratch(lib.ws_ctc_gradient_scratch_bytes, dense, settings), *arguments
+    )
     return gradient
 
 
 def _save(ctx: Any, inputs: tuple[Any, ...], output: tuple[torch.Tensor, torch.Tensor]) -> None:
     ctx.save_for_backward(*inputs[:4], output[1])
-    ctx.blank, ctx.logits = inputs[4:6]
+    ctx.settings = inputs[4:7]
     ctx.mark_non_differentiable(output[1])
     ctx.set_materialize_grads(False)
 
 
 def _backward(ctx: Any, weights: torch.Tensor | None, _: None) -> tuple[torch.Tensor | None, ...]:
-    gradient = None if weights is None else _ctc_gradient(*ctx.saved_tensors, weights, ctx.blank, ctx.logits)
-    return (gradient, *[None] * 7)
+    return (None if weights is None else _ctc_gradient(*ctx.saved_tensors, weights, *ctx.settings), *[None] * 8)
 
 
+_ctc_gradient = torch.library.custom_op("warpsight::ctc_gradient", _run_gradient, mutates_args=())
 _ctc_gradient.register_fake(_gradient_result)
 _ctc_loss.register_autograd(_backward, setup_context=_save)
+
+
+class _PlainLoss(torch.autograd.Function):
+    """The operator without the dispatcher, and with as few inputs and outputs as autograd must know of."""
+
+    @staticmethod
+    def forward(ctx: Any, scores: torch.Tensor, labels: Any, settings: Any) -> torch.Tensor:
+        losses, occupancy = _run_loss(scores, *labels, *settings)
+        ctx.save_for_backward(scores, *labels, occupancy)
+        ctx.settings = settings[:3]
+        return losses
+
+    @staticmethod
+    def backward(ctx: Any, *weights: torch.Tensor) -> tuple[torch.Tensor, None, None]:
+        # Only the operator can refuse a second derivative.
+        run = _run_gradient if is_plain_call(*weights) and not torch.is_grad_enabled() else _ctc_gradient
+        return run(*ctx.saved_tensors, *weights, *ctx.settings), None, None
 
 
 def ctc_loss(
@@ -156,19 +192,19 @@ def ctc_loss(
     logits: bool = False,
 ) -> torch.Tensor:
     """As torch.nn.functional.ctc_loss, in f32 and with the true gradient. With `logits` it includes the log-softmax."""
-    if reduction not in ("none", "mean", "sum"):
+    if reduction not in _REDUCTIONS:
         raise Error(f"reduction is {reduction!r}, expected 'none', 'mean' or 'sum'")
-    is_single = log_probs.dim() == 2
-    if is_single:
+    if log_probs.dim() == 2:  # One sample, without a batch axis.
         log_probs, targets = log_probs.unsqueeze(1), targets.reshape(1, -1)
-    label_counts = _lengths_tensor(target_lengths)
-    for_gradient = log_probs.requires_grad and torch.is_grad_enabled()
-    losses: torch.Tensor = _ctc_loss(
-        log_probs, _lengths_tensor(input_lengths), targets, label_counts, blank, logits, zero_infinity, for_gradient
-    )[0]
-    if reduction == "mean":
-        return (losses / label_counts.to(losses.device).clamp(min=1)).mean()
-    return losses.sum() if reduction == "sum" or is_single else losses
+        reduction = "sum" if reduction == "none" else reduction
+    labels = _lengths_tensor(input_lengths), targets, _lengths_tensor(target_lengths)
+    settings = blank, logits, reduction, zero_infinity, log_probs.requires_grad and torch.is_grad_enabled()
+    losses: torch.Tensor = (
+        _PlainLoss.apply(log_probs, labels, settings)
+        if is_plain_call(log_probs, *labels)
+        else _ctc_loss(log_probs, *labels, *settings)[0]
+    )
+    return losses
 
 
 class CtcDecoded(NamedTuple):
@@ -188,8 +224,7 @@ def _decode_results(scores: torch.Tensor, *rest: Any) -> tuple[torch.Tensor, tor
     )
 
 
-@torch.library.custom_op("warpsight::ctc_decode", mutates_args=())
-def _ctc_decode(
+def _run_decode(
     scores: torch.Tensor, lengths: torch.Tensor | None, blank: int, logits: bool, beam_width: int | None, best: int
 ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
     dense, settings = _dense(scores, blank, logits)
@@ -199,17 +234,19 @@ def _ctc_decode(
         if beam_width is None
         else (lib.ws_ctc_beam_scratch_bytes, lib.ws_ctc_beam_enqueue, beam_width)
     )
-    scratch = scratch_bytes(measure, scores.device, c_shape(dense.shape), *width, settings)
     lengths = None if lengths is None else _indices_on(scores.device, "input_lengths", lengths)
-    enqueue(decode, dense, lengths, *width, settings, *results, scratch=scratch)
+    enqueue_quickly(decode, _scratch(measure, dense, *width, settings), dense, lengths, *width, settings, *results)
     return results
 
 
+_ctc_decode = torch.library.custom_op("warpsight::ctc_decode", _run_decode, mutates_args=())
 _ctc_decode.register_fake(_decode_results)
 
 
 def _decoded(scores: torch.Tensor, lengths: Lengths | None, *settings: Any) -> CtcDecoded:
-    return CtcDecoded(*_ctc_decode(scores.detach(), None if lengths is None else _lengths_tensor(lengths), *settings))
+    counts = None if lengths is None else _lengths_tensor(lengths)
+    run = _run_decode if is_plain_call(scores, counts) else _ctc_decode
+    return CtcDecoded(*run(scores.detach(), counts, *settings))
 
 
 def ctc_greedy_decode(

@@ -6,7 +6,8 @@ from typing import Any, Literal
 import torch
 
 from .._native import Error, lib, options
-from ._call import enqueue, scratch_bytes
+from ._call import scratch_bytes
+from ._direct import enqueue_quickly, is_plain_call
 
 __all__ = [
     "batched_nms",
@@ -40,8 +41,7 @@ def _fake_size(capacity: int | None) -> int | torch.SymInt:
 
 
 # In both operators, a capacity of None cuts the results to their count.
-@torch.library.custom_op("warpsight::nms", mutates_args=())
-def _nms(
+def _run_nms(
     boxes: torch.Tensor,
     scores: torch.Tensor,
     classes: torch.Tensor | None,
@@ -51,11 +51,23 @@ def _nms(
     capacity: int | None,
 ) -> tuple[torch.Tensor, torch.Tensor]:
     size, settings = scores.numel(), _nms_options(form, score_threshold)
-    kept, count = scores.new_empty(size if capacity is None else capacity, dtype=torch.int64), _count_for(scores)
-    inputs = boxes.contiguous(), scores.contiguous(), None if classes is None else classes.long().contiguous()
-    scratch = scratch_bytes(lib.ws_nms_scratch_bytes, boxes.device, size, settings)
-    enqueue(lib.ws_nms_enqueue, *inputs, iou_threshold, settings, kept, count, scratch=scratch)
+    kept = scores.new_empty(size if capacity is None else capacity, dtype=torch.int64)
+    count = kept.new_empty(1)
+    enqueue_quickly(
+        lib.ws_nms_enqueue,
+        lambda: scratch_bytes(lib.ws_nms_scratch_bytes, boxes.device, size, settings),
+        boxes.contiguous(),
+        scores.contiguous(),
+        None if classes is None else classes.long().contiguous(),
+        iou_threshold,
+        settings,
+        kept,
+        count,
+    )
     return kept.resize_(int(count)) if capacity is None else kept, count
+
+
+_nms = torch.library.custom_op("warpsight::nms", _run_nms, mutates_args=())
 
 
 @_nms.register_fake
@@ -79,9 +91,12 @@ def _nms_locality_aware(
 ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
     results = kept, sums, count = _locality_results(scores, scores.numel() if capacity is None else capacity)
     settings = options("ws_locality_nms_options", score_threshold=score_threshold)
-    scratch = scratch_bytes(lib.ws_locality_nms_scratch_bytes, quads.device, scores.numel())
-    inputs = quads.contiguous(), scores.contiguous()
-    enqueue(lib.ws_locality_nms_enqueue, *inputs, iou_threshold, settings, *results, scratch=scratch)
+    arguments = quads.contiguous(), scores.contiguous(), iou_threshold, settings, *results
+    enqueue_quickly(
+        lib.ws_locality_nms_enqueue,
+        lambda: scratch_bytes(lib.ws_locality_nms_scratch_bytes, quads.device, scores.numel()),
+        *arguments,
+    )
     if capacity is not None:
         return results
     size = int(count)
@@ -96,9 +111,12 @@ def _(quads: torch.Tensor, scores: torch.Tensor, *settings: Any) -> tuple[torch.
 def _kept(
     boxes: torch.Tensor, scores: torch.Tensor, classes: torch.Tensor | None, form: BoxForm, iou_threshold: float
 ) -> torch.Tensor:
-    if boxes.shape == scores.shape == (0,):  # What torch.tensor([]) gives for an image without detections.
+    if (
+        boxes.dim() == 1 and boxes.numel() == scores.numel() == 0
+    ):  # What torch.tensor([]) gives for an image without detections.
         return boxes.new_empty(0, dtype=torch.int64)
-    kept: torch.Tensor = _nms(boxes, scores, classes, form, iou_threshold, None, None)[0]
+    run = _run_nms if is_plain_call(boxes, scores, classes) else _nms
+    kept: torch.Tensor = run(boxes, scores, classes, form, iou_threshold, None, None)[0]
     return kept
 
 
@@ -140,7 +158,8 @@ def nms_padded(
     score_threshold: float | None = None,
 ) -> tuple[torch.Tensor, torch.Tensor]:
     """The best `capacity` kept indices, padded with -1, and their count [1]. Scores must be above `score_threshold`."""
-    kept, count = _nms(boxes, scores, idxs, form, iou_threshold, score_threshold, capacity)
+    run = _run_nms if is_plain_call(boxes, scores, idxs) else _nms
+    kept, count = run(boxes, scores, idxs, form, iou_threshold, score_threshold, capacity)
     return kept, count
 
 
