@@ -18,9 +18,10 @@ OPERATORS = {"warpsight": deform_conv2d, "torchvision": torchvision.ops.deform_c
 
 
 def train_once(name: str, device: str, batch: int, channels: int, height: int, width: int) -> None:
-    maps = [(batch, count, height, width) for count in (channels, 18, 9)]
+    maps = [[batch, count, height, width] for count in (channels, 18, 9)]
     input, offset, mask, weight, bias = (
-        torch.randn(sizes, device=device, requires_grad=True) for sizes in (*maps, (channels, channels, 3, 3), channels)
+        torch.randn(sizes, device=device, requires_grad=True)
+        for sizes in (*maps, [channels, channels, 3, 3], [channels])
     )
     output = OPERATORS[name](input, offset, weight, bias, padding=1, mask=mask)
     output.backward(torch.randn_like(output))

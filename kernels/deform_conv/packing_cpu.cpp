@@ -13,7 +13,7 @@ namespace {
 // A word of a panel holds one or two Elements.
 template <class Source, class Element>
 struct Packer {
-  static constexpr int kPerWord = sizeof(float) / sizeof(Element);
+  static constexpr int kPerWord = std::is_same_v<Element, float> ? 1 : 2;
 
   Element value(int64_t index) const {
     if constexpr (std::is_same_v<Source, Element>) return weights[index];
