@@ -33,9 +33,11 @@ ws_status ws_filter_create(const ws_device* device, const ws_tensor* weight, con
     const ConvParams params{{axis(0), axis(1)},
                             or_one(options.groups),
                             enum_from<Activation>(options.activation, WS_SIGMOID, "activation")};
-    return new ws_filter{pack_filter(device_from(device), enum_from<DType>(options.dtype, WS_BF16, "dtype"), params,
-                                     weights, optional_view_from(bias, "bias"),
-                                     options.deformable ? FilterUse::deformable : FilterUse::dense)};
+    const auto dtype = enum_from<DType>(options.dtype, WS_BF16, "dtype");
+    const View biases = optional_view_from(bias, "bias");
+    return new ws_filter{options.deformable
+                             ? pack_deformable_filter(device_from(device), dtype, params, weights, biases)
+                             : pack_filter(device_from(device), dtype, params, weights, biases)};
   });
 }
 

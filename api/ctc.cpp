@@ -1,5 +1,4 @@
 #include "api/device.h"
-#include "api/pending_ctc.h"
 #include "kernels/ctc/decode.h"
 #include "kernels/ctc/loss.h"
 

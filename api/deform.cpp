@@ -1,5 +1,4 @@
 #include "api/device.h"
-#include "api/pending_deform.h"
 #include "kernels/deform_conv/training.h"
 
 using namespace ws;

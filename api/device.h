@@ -19,7 +19,8 @@ ws_status enqueue(const ws_queue* queue, const Body& body) noexcept {
     const ws_queue& given = deref(queue, "queue");
     const DeviceScope scope(device_from(given.device));
     body(Queue{given.device->device, given.stream,
-               array(static_cast<std::byte*>(given.scratch), given.scratch_bytes, "scratch"), given.overflow});
+               array(static_cast<std::byte*>(given.scratch), given.scratch_bytes, "scratch"),
+               given.overflow_to_infinity ? nullptr : given.overflow, given.overflow_to_infinity != 0});
   });
 }
 

@@ -1,7 +1,6 @@
 #include "kernels/nms/nms.h"
 
 #include "api/device.h"
-#include "api/pending_nms.h"
 
 using namespace ws;
 using namespace ws::api;

@@ -1,7 +1,6 @@
 #include "kernels/roi/roi.h"
 
 #include "api/device.h"
-#include "api/pending_roi.h"
 
 using namespace ws;
 using namespace ws::api;

@@ -265,6 +265,7 @@ typedef struct ws_queue {
   void* scratch; /* Aligned to 64 bytes. */
   size_t scratch_bytes;
   int32_t* overflow;
+  int32_t overflow_to_infinity; /* In place of the flag, as loss scaling in training expects. */
 } ws_queue;
 
 /* Between [batch, channels, ...] and [batch, ..., channels], from any float type to any other. */
@@ -317,6 +318,200 @@ WS_API ws_status ws_conv_enqueue(const ws_filter* filter, const ws_tensor* input
 WS_API ws_status ws_deform_conv_enqueue(const ws_filter* filter, const ws_tensor* input, const ws_tensor* offsets,
                                         const ws_tensor* mask, const ws_tensor* residual, const ws_tensor* output,
                                         const ws_queue* queue);
+
+/* ---- Deformable convolution for training ----
+ * The weight [out, in / groups, height, width] and the bias [out] lie on the device, as f32 or in the input's type, and
+ * are packed into scratch on every call. Offsets and mask are as for ws_deform_conv_enqueue. */
+
+typedef struct ws_deform_conv_options {
+  size_t struct_size;
+  int32_t strides[2], dilations[2]; /* Down, then across. Default 1. */
+  int32_t pads[4];                  /* Top, left, bottom, right. */
+  int32_t groups;                   /* Default 1. */
+} ws_deform_conv_options;
+
+/* `mask` and `bias` may be null. The backward pass does not read the bias, and the size queries read no data. */
+typedef struct ws_deform_conv_tensors {
+  const ws_tensor *input, *offsets, *mask, *weight, *bias;
+} ws_deform_conv_tensors;
+
+WS_API ws_status ws_deform_conv_forward_scratch_bytes(const ws_device* device, const ws_deform_conv_tensors* inputs,
+                                                      const ws_deform_conv_options* options, size_t* bytes);
+WS_API ws_status ws_deform_conv_forward_enqueue(const ws_deform_conv_tensors* inputs,
+                                                const ws_deform_conv_options* options, const ws_tensor* output,
+                                                const ws_queue* queue);
+
+/* Each of `gradients` may be null; the others are overwritten, and repeat bit for bit. They are shaped and typed as
+ * their tensors, except that those of weight and bias may each be f32 or of the input's type. */
+WS_API ws_status ws_deform_conv_backward_scratch_bytes(const ws_device* device, const ws_deform_conv_tensors* inputs,
+                                                       const ws_deform_conv_options* options, size_t* bytes);
+WS_API ws_status ws_deform_conv_backward_enqueue(const ws_deform_conv_tensors* inputs,
+                                                 const ws_deform_conv_options* options,
+                                                 const ws_tensor* output_gradient,
+                                                 const ws_deform_conv_tensors* gradients, const ws_queue* queue);
+
+/* ---- RoI operators ---- */
+
+/* In the position-sensitive (PS) operators, result channel c of a bin in group g reads channel c * groups + g. */
+typedef enum ws_roi_op {
+  WS_ROI_ALIGN = 0,
+  WS_ROI_ALIGN_MAX = 1,        /* mmcv's largest sample. Forward only. */
+  WS_ROI_ALIGN_MAX_CORNER = 2, /* ONNX's largest weighted corner. Forward only. */
+  WS_ROI_MAX_POOL = 3,         /* With torchvision's and ONNX Runtime's bins. */
+  WS_ROI_MAX_POOL_MMCV = 4,
+  WS_ROI_PS_POOL = 5, /* With R-FCN's bins. */
+  WS_ROI_PS_POOL_TORCHVISION = 6,
+  WS_ROI_PS_ALIGN = 7,
+  WS_ROI_DEFORM_POOL = 8,    /* mmcv's. */
+  WS_ROI_DEFORM_PS_POOL = 9, /* Dai et al.'s; with a group_size of 1, their plain deformable RoI pooling. */
+  WS_ROI_ALIGN_ROTATED = 10,
+  WS_ROI_ROTATE = 11 /* FOTS's RoIRotate: keeps each box's aspect ratio, and pads with zeros to `width`. */
+} ws_roi_op;
+
+typedef enum ws_layout {
+  WS_CHANNELS_LAST = 0, /* [batch, height, width, channels] */
+  WS_CHANNELS_FIRST = 1 /* [batch, channels, height, width] */
+} ws_layout;
+
+typedef struct ws_roi_options {
+  size_t struct_size;
+  ws_roi_op op;
+  int32_t height, width;  /* Of the result, in bins. Default 1. */
+  float spatial_scale;    /* Feature pixels to a unit of the RoIs. Default 1. */
+  int32_t sampling_ratio; /* Samples along a bin's side. Default: its length, rounded up; 1 in WS_ROI_DEFORM_PS_POOL. */
+  int32_t unaligned;      /* For WS_ROI_ALIGN*: no half-pixel shift, as in torchvision's default and ONNX opset 10. */
+  int32_t group_size;     /* Groups along each side of a PS operator. Default: one for each bin. */
+  float offset_scale;     /* An offset of 1 moves a bin by this much of the RoI's size. Default 0.1. */
+  int32_t clockwise;      /* Positive angles turn a box clockwise on the screen. */
+  int32_t deterministic;  /* Feature gradients repeat bit for bit on a GPU too, as all else does anyway. */
+  ws_layout feature_layout, result_layout, offset_layout; /* Gradients lie as their tensors do. */
+} ws_roi_options;
+
+/* The result's shape, and the scratch of each pass; any of the three may be null. Reads no data of `features`. */
+WS_API ws_status ws_roi_measure(const ws_device* device, const ws_roi_options* options, const ws_tensor* features,
+                                int64_t roi_count, ws_shape* result, size_t* scratch_bytes,
+                                size_t* backward_scratch_bytes);
+
+/* `rois` is f32 [K, 5] of (image, x1, y1, x2, y2), or for the last two operators [K, 6] of (image, cx, cy, w, h, angle
+ * in radians). A RoI that is not finite, or whose image is negative, gives zeros. An image beyond the batch is an error
+ * on the CPU, and gives zeros on a GPU.
+ * `offsets` may be null. It is f32 [K, parts down, parts across, 2 * classes], with (dx, dy) for each class; the bins
+ * are dealt evenly to the parts, and the result's channels to the classes.
+ * `widths` may be null. It is i64 [K], and gets the number of columns that each RoI fills. */
+WS_API ws_status ws_roi_enqueue(const ws_roi_options* options, const ws_tensor* features, const ws_tensor* rois,
+                                const ws_tensor* offsets, const ws_tensor* result, const ws_tensor* widths,
+                                const ws_queue* queue);
+/* Overwrites the two gradients, of which either may be null. Only max pooling and `offset_gradient` read the features;
+ * otherwise their data may be null. */
+WS_API ws_status ws_roi_backward_enqueue(const ws_roi_options* options, const ws_tensor* features,
+                                         const ws_tensor* rois, const ws_tensor* offsets,
+                                         const ws_tensor* result_gradient, const ws_tensor* feature_gradient,
+                                         const ws_tensor* offset_gradient, const ws_queue* queue);
+
+/* ---- Non-maximum suppression. Coordinates and scores are of any float type ---- */
+
+typedef enum ws_box_form {
+  WS_BOX_CORNERS = 0,           /* x1, y1, x2, y2. Swapped corners leave no area. */
+  WS_BOX_INCLUSIVE_CORNERS = 1, /* The same, with sides of x2 + 1 - x1. */
+  WS_BOX_UNORDERED_CORNERS = 2, /* Any two opposite corners, as in ONNX. */
+  WS_BOX_ROTATED = 3,           /* Centre x and y, width, height, and radians counter-clockwise on the screen. */
+  WS_BOX_ROTATED_CLOCKWISE = 4,
+  WS_BOX_QUADRILATERAL = 5 /* x1, y1, ..., x4, y4, in either winding. */
+} ws_box_form;
+
+typedef struct ws_nms_options {
+  size_t struct_size;
+  ws_box_form form;
+  int32_t filter_scores; /* Only scores above score_threshold take part. */
+  float score_threshold;
+} ws_nms_options;
+
+WS_API ws_status ws_nms_scratch_bytes(const ws_device* device, int64_t boxes, const ws_nms_options* options,
+                                      size_t* bytes);
+/* Visits boxes [n, 4, 5 or 8] by falling score (lower index first, NaN last), and keeps each unless its IoU with a kept
+ * box of its class is above the threshold. `classes` is i64 [n] or null. `kept`, i64 [capacity], gets the best indices
+ * and then -1; `count`, i64 [1], gets their number. A box without a finite area, or whose edges cross, overlaps
+ * nothing. */
+WS_API ws_status ws_nms_enqueue(const ws_tensor* boxes, const ws_tensor* scores, const ws_tensor* classes,
+                                float iou_threshold, const ws_nms_options* options, const ws_tensor* kept,
+                                const ws_tensor* count, const ws_queue* queue);
+
+typedef struct ws_locality_nms_options {
+  size_t struct_size;
+  float score_threshold; /* At least 0. Rows whose score is not above it, or not finite, are passed over. */
+} ws_locality_nms_options;
+
+WS_API ws_status ws_locality_nms_scratch_bytes(const ws_device* device, int64_t quads, size_t* bytes);
+/* EAST's locality-aware NMS. Consecutive rows of quads [n, 8] that overlap are merged into their mean, weighted by
+ * score, with the sum of their scores; then those go through NMS. The best fill f32 `kept_quads` [capacity, 8] and
+ * `kept_scores` [capacity], followed by zeros. */
+WS_API ws_status ws_locality_nms_enqueue(const ws_tensor* quads, const ws_tensor* scores, float iou_threshold,
+                                         const ws_locality_nms_options* options, const ws_tensor* kept_quads,
+                                         const ws_tensor* kept_scores, const ws_tensor* count, const ws_queue* queue);
+
+/* ---- CTC. `scores` are of any float type; `input_lengths` is i64 [batch], or null for all frames ----
+ *
+ * A bad label or length is an error on the CPU. On a GPU, that sample gets a loss of NaN and a gradient of zeros, or no
+ * labels and a log-probability of NaN. */
+
+typedef enum ws_ctc_scores { WS_CTC_LOG_PROBABILITIES = 0, WS_CTC_LOGITS = 1 } ws_ctc_scores;
+
+typedef enum ws_ctc_layout {
+  WS_CTC_FRAMES_FIRST = 0, /* [frames, batch, classes] */
+  WS_CTC_BATCH_FIRST = 1   /* [batch, frames, classes] */
+} ws_ctc_layout;
+
+typedef enum ws_ctc_reduction {
+  WS_CTC_NO_REDUCTION = 0,
+  WS_CTC_SUM = 1,
+  WS_CTC_MEAN = 2 /* Of each loss over its number of labels, or over 1 if it has none. */
+} ws_ctc_reduction;
+
+typedef struct ws_ctc_options {
+  size_t struct_size;
+  ws_ctc_scores scores;
+  ws_ctc_layout layout;
+  int32_t blank;
+  ws_ctc_reduction reduction;
+  int32_t zero_infinity; /* A sample without a path has a loss of 0, not +inf. Its gradient is zero either way. */
+} ws_ctc_options;
+
+/* Columns that the occupancy has besides one for each label. */
+#define WS_CTC_OCCUPANCY_EXTRA 3
+
+/* `labels` is i64 [batch, width], or [total] with one sample's after another's; `label_lengths` is i64 [batch], and
+ * none is above `longest`. `losses` is f32 [batch], or of rank 0 if reduced. `occupancy` is null, or what the gradient
+ * needs: f32 [batch, frames, longest + WS_CTC_OCCUPANCY_EXTRA]. */
+WS_API ws_status ws_ctc_loss_scratch_bytes(const ws_device* device, const ws_shape* scores, int64_t longest,
+                                           const ws_ctc_options* options, size_t* bytes);
+WS_API ws_status ws_ctc_loss_enqueue(const ws_tensor* scores, const ws_tensor* input_lengths, const ws_tensor* labels,
+                                     const ws_tensor* label_lengths, int64_t longest, const ws_ctc_options* options,
+                                     const ws_tensor* losses, const ws_tensor* occupancy, const ws_queue* queue);
+
+/* The gradient of the sum of weights * losses, like `scores`, after ws_ctc_loss_enqueue on the same arguments.
+ * `weights` is like `losses`, or null for ones. It repeats bit for bit. */
+WS_API ws_status ws_ctc_gradient_scratch_bytes(const ws_device* device, const ws_shape* scores,
+                                               const ws_ctc_options* options, size_t* bytes);
+WS_API ws_status ws_ctc_gradient_enqueue(const ws_tensor* scores, const ws_tensor* input_lengths,
+                                         const ws_tensor* labels, const ws_tensor* label_lengths, int64_t longest,
+                                         const ws_ctc_options* options, const ws_tensor* occupancy,
+                                         const ws_tensor* weights, const ws_tensor* gradient, const ws_queue* queue);
+
+/* The best path, collapsed: i64 `labels` [batch, frames], padded with -1, and i64 `lengths` and f32
+ * `log_probabilities` [batch]. */
+WS_API ws_status ws_ctc_greedy_scratch_bytes(const ws_device* device, const ws_shape* scores,
+                                             const ws_ctc_options* options, size_t* bytes);
+WS_API ws_status ws_ctc_greedy_enqueue(const ws_tensor* scores, const ws_tensor* input_lengths,
+                                       const ws_ctc_options* options, const ws_tensor* labels, const ws_tensor* lengths,
+                                       const ws_tensor* log_probabilities, const ws_queue* queue);
+
+/* Prefix beam search: the same results for the `best` labellings, as [batch, best, frames] and [batch, best], with
+ * best <= width. Missing ones are empty, with -inf. */
+WS_API ws_status ws_ctc_beam_scratch_bytes(const ws_device* device, const ws_shape* scores, int32_t width,
+                                           const ws_ctc_options* options, size_t* bytes);
+WS_API ws_status ws_ctc_beam_enqueue(const ws_tensor* scores, const ws_tensor* input_lengths, int32_t width,
+                                     const ws_ctc_options* options, const ws_tensor* labels, const ws_tensor* lengths,
+                                     const ws_tensor* log_probabilities, const ws_queue* queue);
 
 #ifdef __cplusplus
 }

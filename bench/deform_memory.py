@@ -12,7 +12,7 @@ from pathlib import Path
 import torch
 import torchvision
 
-from warpsight.torch._deform import deform_conv2d
+from warpsight.torch import deform_conv2d
 
 OPERATORS = {"warpsight": deform_conv2d, "torchvision": torchvision.ops.deform_conv2d}
 

@@ -47,7 +47,9 @@ def pytorch_rankings(paths: list[Path], weights: Path) -> list[list[int]]:
     # The index's default whitening, as docs/search.md gives it.
     directions, spreads, _ = torch.linalg.svd(rows - rows.mean(0), full_matrices=False)
     kept = min(len(rows) - 1, 512)
-    rows = normalize((directions * spreads / spreads.clamp(min=spreads[min(max(len(rows) // 64, 1), kept) - 1]))[:, :kept])
+    rows = normalize(
+        (directions * spreads / spreads.clamp(min=spreads[min(max(len(rows) // 64, 1), kept) - 1]))[:, :kept]
+    )
     rankings: list[list[int]] = (rows @ rows.T).topk(4).indices.tolist()
     return rankings
 

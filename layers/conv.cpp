@@ -23,10 +23,11 @@ class ConvLayer final : public SingleOutputLayer {
     node.require_inputs(other_inputs + (residual_ >= 0));
     const ConstView weight = node.weight("weight");
     const ConvParams params = read_conv_params(node, weight);
-    filter_ = pack_filter(node.device(), node.dtype(), params, weight, node.optional_weight("bias"),
-                          deformable_ ? FilterUse::deformable : FilterUse::dense);
+    const ConstView bias = node.optional_weight("bias");
+    filter_ = deformable_ ? pack_deformable_filter(node.device(), node.dtype(), params, weight, bias)
+                          : pack_filter(node.device(), node.dtype(), params, weight, bias);
     if (!deformable_ && node.device().cudnn && CudnnConv::suits(filter_) && cudnn::installed()) {
-      cudnn_.emplace(*cudnn::installed(), filter_, weight, node.optional_weight("bias"));
+      cudnn_.emplace(*cudnn::installed(), filter_, weight, bias);
     }
   }
 

@@ -32,7 +32,7 @@ def gradient_contenders(case: Case, logits: bool) -> Iterator[Contender]:
         for_cudnn = (tensor.flatten().int().cpu() for tensor in (labels, *lengths))
         yield Contender("cuDNN", gradient(pytorch, *for_cudnn), theirs, PEER_TOLERANCE, capturable=False)
 
-    from warpsight.torch import _ctc as ops
+    import warpsight.torch as ops
 
     run = gradient(partial(ops.ctc_loss, logits=logits), labels, *(each.to(scores.device) for each in lengths))
     yield Contender("warpsight.torch", run, ours, capturable=False)
@@ -57,13 +57,13 @@ def ctc_greedy(case: Case) -> Iterator[Contender]:
     scores, labels = case.tensors["scores"], case.tensors["labels"]
     yield Contender("PyTorch", lambda: collapsed_best_paths(scores), labels)
 
-    from warpsight.torch import _ctc as ops
+    import warpsight.torch as ops
 
     yield Contender("warpsight.torch", lambda: ops.ctc_greedy_decode(scores).labels, labels)
 
 
 def ctc_beam(case: Case) -> Iterator[Contender]:
-    from warpsight.torch import _ctc as ops
+    import warpsight.torch as ops
 
     scores, labels, width = case.tensors["scores"], case.tensors["labels"], case.integer("width")
     yield Contender("warpsight.torch", lambda: ops.ctc_beam_decode(scores, beam_width=width).labels, labels)

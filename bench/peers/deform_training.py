@@ -13,7 +13,7 @@ NAMES = ("input", "offsets", "weight", "bias", "mask")
 def operators(case: Case) -> Iterator[tuple[str, Operator, torch.memory_format, float | None]]:
     # In f16, torchvision rounds positions to f16 too.
     yield "torchvision", torchvision.ops.deform_conv2d, torch.contiguous_format, 0.2 if case.on_gpu else None
-    from warpsight.torch._deform import deform_conv2d
+    from warpsight.torch import deform_conv2d
 
     yield "warpsight NCHW", deform_conv2d, torch.contiguous_format, None
     yield "warpsight channels last", deform_conv2d, torch.channels_last, None

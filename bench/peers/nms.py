@@ -14,7 +14,7 @@ def contender(name: str, function: Callable[..., torch.Tensor], case: Case) -> C
 
 
 def binding(name: str, case: Case) -> Contender:
-    from warpsight.torch import _nms as ops
+    import warpsight.torch as ops
 
     return contender("warpsight.torch", getattr(ops, name), case)
 
@@ -43,7 +43,7 @@ def nms_quadrilateral(case: Case) -> Iterator[Contender]:
 
 
 def nms_locality_aware(case: Case) -> Iterator[Contender]:
-    from warpsight.torch import _nms as ops
+    import warpsight.torch as ops
 
     quads, scores, kept = (case.tensors[role] for role in ("quads", "scores", "kept"))
     yield Contender("warpsight.torch", lambda: ops.nms_locality_aware_padded(quads, scores, 0.3, len(kept))[0], kept)

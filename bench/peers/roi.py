@@ -29,7 +29,7 @@ def contender(case: Case, name: str, pool: Pooling, layout: str, tolerance: floa
 def binding(case: Case, name: str, *arguments: object) -> Iterator[Contender]:
     if case.on_gpu:
         return
-    from warpsight.torch import _roi as ops
+    import warpsight.torch as ops
 
     def pool(features: torch.Tensor) -> torch.Tensor:
         result = getattr(ops, name)(features, case.tensors["rois"], *arguments)

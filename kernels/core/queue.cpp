@@ -14,7 +14,8 @@ void require_scratch(const Queue& queue, size_t bytes) {
 }
 
 void require_overflow_flag(const Queue& queue, DType result) {
-  require(result != DType::f16 || queue.overflow, "overflow is null, but f16 results need that flag");
+  require(result != DType::f16 || queue.overflow || queue.overflow_to_infinity,
+          "overflow is null, but f16 results need that flag");
 }
 
 void copy(const Queue& queue, void* target, const void* source, size_t bytes) {

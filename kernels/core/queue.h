@@ -16,6 +16,7 @@ struct Queue {
   void* stream = nullptr;
   std::span<std::byte> scratch;  // At least the operator's *_scratch_bytes. That size never falls as an input grows.
   int32_t* overflow = nullptr;   // Set to 1 when an f16 result is out of range; the result is then saturated.
+  bool overflow_to_infinity = false;  // Allows `overflow` to be null; such a result is then infinite.
 
   bool is_cuda() const { return device.is_cuda(); }
 };

@@ -10,11 +10,10 @@
 namespace ws::cpu {
 namespace {
 
-// A tile, its sums and two panels stay within a 1 MB L2 cache.
-constexpr int kMaxTileWords = 512;
 constexpr int kMaxTileColumns = 512;
 constexpr int kRowPadding = 16;  // Keeps the rows of a tile out of each other's cache sets.
-constexpr int kTileStride = kMaxTileWords + kRowPadding;
+constexpr int kTileStride = kTallTile.words + kRowPadding;
+static_assert(kDeepTile.rows * (kDeepTile.words + kRowPadding) <= kMaxTileRows * kTileStride);
 constexpr size_t kWorkerFloats = size_t{kMaxTileRows} * (kTileStride + kMaxTileColumns);
 
 void interleave_pairs(const float* panel, int words, int stride, BFloat16* pairs) {
@@ -27,14 +26,14 @@ void interleave_pairs(const float* panel, int words, int stride, BFloat16* pairs
 }
 
 struct Task {
-  int group, first_row, rows, first_panel, end_panel;
+  int group, first_row, rows, first_panel, end_panel, max_words;
 };
 
 void run_task(const Product& product, const PanelLayout& layout, const TileLoader& loader, const Task& task,
               float* tile) {
   const auto* weights = static_cast<const float*>(product.packed_weights);
   float* sums = tile + size_t{kMaxTileRows} * kTileStride;
-  const int block_words = round_up(ceil_div(layout.words, ceil_div(layout.words, kMaxTileWords)), 16);
+  const int block_words = round_up(ceil_div(layout.words, ceil_div(layout.words, task.max_words)), 16);
   for (int first_word = 0; first_word < layout.words; first_word += block_words) {
     const int words = std::min(block_words, layout.words - first_word), first_depth = first_word * layout.per_word;
     const int depth = std::min(words * layout.per_word, product.depth - first_depth);
@@ -113,18 +112,25 @@ Partition partition(int threads, int rows, int max_rows, int panels, int max_pan
   return {block_rows, ceil_div(rows, block_rows), block_panels, ceil_div(panels, block_panels)};
 }
 
-void multiply_tiles(const Queue& queue, const Product& product, const TileLoader& loader) {
+void multiply_tiles(const Queue& queue, const Product& product, const TileLoader& loader, const TileSize& size) {
   const PanelLayout layout(product.dtype, product.columns, product.depth);
   const int threads = queue.device.workers;
-  const Partition parts = partition(ceil_div(threads, product.groups), product.rows, kMaxTileRows, layout.panels,
+  const Partition parts = partition(ceil_div(threads, product.groups), product.rows, size.rows, layout.panels,
                                     kMaxTileColumns / layout.format.width);
   const int64_t group_tasks = int64_t{parts.row_blocks} * parts.panel_blocks;
-  parallel_for(threads, group_tasks * product.groups, [&](int64_t index, int worker) {
+  const int64_t tasks = group_tasks * product.groups, share = ceil_div(tasks, threads);
+  parallel_for(threads, share * threads, [&](int64_t turn, int worker) {
+    // Threads mostly take turns, so this gives each a stretch of neighbouring tiles, whose inputs overlap.
+    const int64_t index = turn % threads * share + turn / threads;
+    if (index >= tasks) return;
     const int first_row = static_cast<int>(index % parts.row_blocks) * parts.block_rows;
     const int first_panel = static_cast<int>(index % group_tasks / parts.row_blocks) * parts.block_panels;
-    const Task task{static_cast<int>(index / group_tasks), first_row,
-                    std::min(parts.block_rows, product.rows - first_row), first_panel,
-                    std::min(layout.panels, first_panel + parts.block_panels)};
+    const Task task{static_cast<int>(index / group_tasks),
+                    first_row,
+                    std::min(parts.block_rows, product.rows - first_row),
+                    first_panel,
+                    std::min(layout.panels, first_panel + parts.block_panels),
+                    size.words};
     run_task(product, layout, loader, task, reinterpret_cast<float*>(queue.scratch.data()) + worker * kWorkerFloats);
   });
 }

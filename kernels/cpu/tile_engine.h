@@ -13,6 +13,15 @@ namespace ws::cpu {
 
 inline constexpr int kMaxTileRows = 144;
 
+// The most rows and words of a tile. With its sums and two panels, either stays within a 1 MB L2 cache.
+struct TileSize {
+  int rows, words;
+};
+
+inline constexpr TileSize kTallTile{kMaxTileRows, 512};
+// Holds all nine taps of 128 channels, for a loader that gains from doing a pixel's taps together.
+inline constexpr TileSize kDeepTile{48, 1152};
+
 // A part of the left operand. Depth counts elements, in the order (tap, channel).
 struct TileRequest {
   int group;
@@ -59,7 +68,8 @@ void gather_panel(const Weights& weights, int first_column, int columns, int str
 
 Buffer pack_panels(const Device& device, DType dtype, const Weights& weights);
 size_t tile_scratch_bytes(const Device& device);
-void multiply_tiles(const Queue& queue, const Product& product, const TileLoader& loader);
+void multiply_tiles(const Queue& queue, const Product& product, const TileLoader& loader,
+                    const TileSize& size = kTallTile);
 
 // How a product's rows and panels are shared among tasks.
 struct Partition {

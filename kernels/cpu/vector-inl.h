@@ -126,7 +126,7 @@ HWY_INLINE void store_result(Floats sums, Activation activation, int32_t* overfl
   Floats result = activate(sums, activation);
   if constexpr (std::is_same_v<T, Half>) {
     const auto fits = hn::And(hn::IsFinite(sums), hn::Le(hn::Abs(result), splat(kHalfMax)));
-    if (HWY_UNLIKELY(!hn::AllFalse(Tag(), hn::AndNot(fits, hn::FirstN(Tag(), std::min(count, kLanes)))))) {
+    if (HWY_UNLIKELY(!hn::AllFalse(Tag(), hn::AndNot(fits, hn::FirstN(Tag(), std::min(count, kLanes))))) && overflow) {
       std::atomic_ref(*overflow).store(1, std::memory_order_relaxed);
       result = at_most(at_least(result, -kHalfMax), kHalfMax);
     }

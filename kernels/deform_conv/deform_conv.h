@@ -1,7 +1,8 @@
 // Deformable convolution, forward: v2 with a mask, v1 without. Samples are bilinear, with zeros outside the image; a
 // position that is not finite contributes nothing. Positions and sums are fp32. Results repeat bit for bit for the same
 // shapes and device. Narrow groups are multiplied in bundles (bundles.h), so a value that is not finite may spoil the
-// same pixel's outputs in the other groups of its bundle. training.h has the backward pass.
+// same pixel's outputs in the other groups of its bundle. The Hopper path blends f16 samples in f16.
+// training.h has the backward pass.
 #pragma once
 
 #include "kernels/conv/filter.h"

@@ -84,7 +84,7 @@ PanelLayout layout_of(DType dtype, const Bundles& bundles, Packing packing) {
 
 template <class T>
 T saturated(float sum, int32_t* overflow) {
-  if (std::is_same_v<T, Half> && !(std::abs(sum) <= kHalfMax)) {
+  if (std::is_same_v<T, Half> && !(std::abs(sum) <= kHalfMax) && overflow) {
     std::atomic_ref(*overflow).store(1, std::memory_order_relaxed);
     sum = std::clamp(sum, -kHalfMax, kHalfMax);
   }

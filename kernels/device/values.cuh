@@ -134,7 +134,7 @@ __device__ __forceinline__ void store_result(Values<kWidth> sums, Activation act
       fits &= fabsf(sums.at[i]) < INFINITY;
       fits &= fabsf(values.at[i]) <= kHalfMax;
     }
-    if (!fits) {
+    if (!fits && overflow) {
       atomicExch(overflow, 1);
 #pragma unroll
       for (float& value : values.at) value = clamp(value, -kHalfMax, kHalfMax);

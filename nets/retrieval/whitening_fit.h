@@ -1,8 +1,8 @@
 // Learns PCA whitening from a collection's own descriptors, as much of it as the collection can support.
 //
 // Full whitening gives every direction the same variance. With few samples most directions are noise, and amplifying
-// them makes all images equally far apart. So only the leading n / 64 directions are whitened, and the others keep their
-// relative sizes.
+// them makes all images equally far apart. So only the leading n / 64 directions are whitened, and the others keep
+// their relative sizes.
 #pragma once
 
 #include <cstdint>

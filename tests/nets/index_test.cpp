@@ -18,7 +18,10 @@ Tensor collection(int64_t images, int64_t width) {
   const Tensor objects = random_tensor({images / 4 + 1, width}, 1), noise = random_tensor({images, width}, 2);
   Tensor rows({images, width});
   for (int64_t i = 0; i < images * width; ++i) {
-    rows[i] = 3 + objects[i / width / 4 * width + i % width] + noise[i] * (i % width >= 3 ? 0.3 : images < 256 ? 2 : 12);
+    rows[i] = 3 + objects[i / width / 4 * width + i % width] +
+              noise[i] * (i % width >= 3 ? 0.3
+                          : images < 256 ? 2
+                                         : 12);
   }
   return rounded(reference::l2_normalize(rows), DType::f32);
 }

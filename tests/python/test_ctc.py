@@ -8,7 +8,7 @@ from support import DEVICES, relative_error
 from torch.nn import functional
 
 import warpsight
-from warpsight.torch import _ctc as ops
+import warpsight.torch as ops
 
 pytestmark = pytest.mark.parametrize("device", DEVICES)
 

@@ -7,8 +7,7 @@ import torchvision
 from support import DEVICES, relative_error
 
 import warpsight
-from warpsight.torch import _deform
-from warpsight.torch._deform import DeformConv2d, deform_conv2d
+from warpsight.torch import DeformConv2d, _deform, deform_conv2d
 
 on_each_device = pytest.mark.parametrize("device", DEVICES)
 

@@ -9,7 +9,7 @@ from support import DEVICES, relative_error
 from torch.fx.experimental.proxy_tensor import make_fx
 
 import warpsight
-from warpsight.torch import _nms as ops
+import warpsight.torch as ops
 
 pytestmark = pytest.mark.parametrize("device", DEVICES)
 

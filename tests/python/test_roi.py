@@ -8,8 +8,8 @@ import torchvision.ops
 from support import DEVICES, relative_error
 
 import warpsight
-from warpsight.torch import _roi as ops
-from warpsight.torch._roi_modules import DeformPSRoIPool, DeformRoIPool, RoIRotate
+import warpsight.torch as ops
+from warpsight.torch import DeformPSRoIPool, DeformRoIPool, RoIRotate
 from warpsight.torch._roi_op import _c_options
 
 NAMESAKES = ["roi_pool", "roi_align", "ps_roi_pool", "ps_roi_align"]

@@ -12,7 +12,11 @@ REFERENCES_MAY_INCLUDE = {"kernels/core/shape.h"}
 
 
 def violations(path: Path) -> Iterator[str]:
-    text = path.read_text()
+    text = (
+        re.sub(r"#ifdef __CUDACC__.*?#endif", "", path.read_text(), flags=re.DOTALL)
+        if path.suffix == ".h"
+        else path.read_text()
+    )
     for name in re.findall(r'^#include "(.*)"', text, re.MULTILINE):
         folder = name.split("/")[0]
         if path.is_relative_to("tests/reference"):

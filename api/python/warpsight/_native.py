@@ -20,8 +20,7 @@ def _declarations(header: str) -> str:
 
 
 ffi: Any = cffi.FFI()
-for _header in sorted(_FOLDER.glob("*.h"), reverse=True):
-    ffi.cdef(_declarations(_header.read_text()))
+ffi.cdef(_declarations((_FOLDER / "warpsight.h").read_text()))
 lib: Any = ffi.dlopen(str(_FOLDER / "libwarpsight.so"))
 
 

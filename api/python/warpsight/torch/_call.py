@@ -50,18 +50,12 @@ def enqueue(function: Any, *arguments: Any, scratch: int = 0) -> None:
     if len(devices) != 1:
         raise Error(f"the tensors are on {' and '.join(sorted(map(str, devices)))}, expected one device")
     device = devices.pop()
-    memory = torch.empty(scratch + 4, dtype=torch.uint8, device=device)
+    memory = torch.empty(scratch, dtype=torch.uint8, device=device)
     stream = torch.cuda.current_stream(device).cuda_stream if device.type == "cuda" else 0
-    address = memory.data_ptr()
+    # f16 overflows to infinity, as in PyTorch's own operators: GradScaler depends on that.
     queue = ffi.new(
         "ws_queue*",
-        (
-            c_device(device),
-            ffi.cast("void*", stream),
-            ffi.cast("void*", address),
-            scratch,
-            ffi.cast("int32_t*", address + scratch // 4 * 4),
-        ),
+        (c_device(device), ffi.cast("void*", stream), ffi.cast("void*", memory.data_ptr()), scratch, ffi.NULL, 1),
     )
     converted = (c_tensor(a) if isinstance(a, torch.Tensor) else ffi.NULL if a is None else a for a in arguments)
     check(function(*converted, queue))

@@ -10,8 +10,6 @@ from .._native import Error, lib, options
 from ._call import c_shape, scratch_bytes
 from ._direct import enqueue_quickly, is_plain_call
 
-__all__ = ["CtcDecoded", "ctc_beam_decode", "ctc_greedy_decode", "ctc_loss"]
-
 Lengths = torch.Tensor | Sequence[int] | int
 
 _OCCUPANCY_EXTRA: int = lib.WS_CTC_OCCUPANCY_EXTRA

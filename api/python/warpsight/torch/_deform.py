@@ -7,8 +7,6 @@ import torch
 from .._native import Error, ffi, lib, options
 from ._call import c_tensor, enqueue, is_channels_last, scratch_bytes
 
-__all__ = ["DeformConv2d", "deform_conv2d"]
-
 Tensor = torch.Tensor
 _FLOATS = (torch.float32, torch.float16, torch.bfloat16)
 # A batch that is not channels last is converted in slices of this size, so that no whole copy of it is ever held.

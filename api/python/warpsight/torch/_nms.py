@@ -9,16 +9,6 @@ from .._native import Error, lib, options
 from ._call import scratch_bytes
 from ._direct import enqueue_quickly, is_plain_call
 
-__all__ = [
-    "batched_nms",
-    "nms",
-    "nms_locality_aware",
-    "nms_locality_aware_padded",
-    "nms_padded",
-    "nms_quadrilateral",
-    "nms_rotated",
-]
-
 BoxForm = Literal["corners", "inclusive_corners", "unordered_corners", "rotated", "rotated_clockwise", "quadrilateral"]
 
 

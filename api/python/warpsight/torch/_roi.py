@@ -12,17 +12,6 @@ import torch
 from .._native import Error
 from ._roi_op import RoiSettings, run_roi
 
-__all__ = [
-    "deform_ps_roi_pool",
-    "deform_roi_pool",
-    "ps_roi_align",
-    "ps_roi_pool",
-    "roi_align",
-    "roi_align_rotated",
-    "roi_pool",
-    "roi_rotate",
-]
-
 Boxes = torch.Tensor | Sequence[torch.Tensor]
 Size = int | Sequence[int]
 

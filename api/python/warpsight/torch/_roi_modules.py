@@ -7,8 +7,6 @@ from torch import nn
 
 from ._roi import Boxes, Size, as_pair, as_rois, deform_ps_roi_pool, deform_roi_pool, roi_rotate
 
-__all__ = ["DeformPSRoIPool", "DeformRoIPool", "RoIRotate"]
-
 
 def _perceptron(*sizes: int) -> nn.Sequential:
     """Linear layers with ReLU between them, of which the last starts at zero."""
