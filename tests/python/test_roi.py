@@ -10,7 +10,7 @@ from support import DEVICES, relative_error
 import warpsight
 import warpsight.torch as ops
 from warpsight.torch import DeformPSRoIPool, DeformRoIPool, RoIRotate
-from warpsight.torch._roi_op import _c_options
+from warpsight.torch._roi_op import RoiSettings, _c_options
 
 NAMESAKES = ["roi_pool", "roi_align", "ps_roi_pool", "ps_roi_align"]
 LAYOUTS = [torch.contiguous_format, torch.channels_last]
@@ -157,7 +157,7 @@ def values_and_gradients(function, x, boxes, offset):
 def test_it_is_a_well_formed_operator(device, op):
     x, boxes, offset = small_inputs(device, LAYOUTS[op in ("max_pool", "deform_ps_pool")])
     rois = torch.cat([boxes, boxes[:, 1:2]], 1).abs() if op == "rotate" else boxes
-    settings = ops.RoiSettings(op, 2, 2, 1.0)
+    settings = RoiSettings(op, 2, 2, 1.0)
     torch.library.opcheck(torch.ops.warpsight.roi, (x, rois, offset if "deform" in op else None, *settings))
 
 
@@ -188,7 +188,7 @@ def test_deterministic_mode_repeats_and_leaves_nothing_unwritten(device, count):
     inputs = small_inputs(device, count=count)
     torch.use_deterministic_algorithms(True)  # This also fills new tensors with NaN.
     try:
-        assert _c_options(ops.RoiSettings("align", 1, 1, 1), True, True).deterministic
+        assert _c_options(RoiSettings("align", 1, 1, 1), True, True).deterministic
         first, second = (values_and_gradients(every_function, *inputs) for _ in range(2))
     finally:
         torch.use_deterministic_algorithms(False)
