@@ -1,5 +1,6 @@
 #include "kernels/conv/conv.h"
 
+#include "api/conv_options.h"
 #include "api/device.h"
 #include "kernels/deform_conv/deform_conv.h"
 
@@ -11,8 +12,6 @@ struct ws_filter {
 };
 
 namespace {
-
-int or_one(int value) { return value == 0 ? 1 : value; }
 
 ConvTensors tensors_from(const ws_tensor* input, const ws_tensor* residual, const ws_tensor* output) {
   return {view_from(deref(input, "input")), optional_view_from(residual, "residual"),
@@ -26,13 +25,8 @@ ws_status ws_filter_create(const ws_device* device, const ws_tensor* weight, con
   return create(filter, [&] {
     const ws_filter_options options = read_options(given);
     const View weights = view_from(deref(weight, "weight"));
-    const auto axis = [&](int i) {
-      return WindowAxis{static_cast<int>(weights.shape[2 + i]), or_one(options.strides[i]),
-                        or_one(options.dilations[i]), options.pads[i], options.pads[2 + i]};
-    };
-    const ConvParams params{{axis(0), axis(1)},
-                            or_one(options.groups),
-                            enum_from<Activation>(options.activation, WS_SIGMOID, "activation")};
+    ConvParams params = conv_params_from(options, weights.shape);
+    params.activation = enum_from<Activation>(options.activation, WS_SIGMOID, "activation");
     const auto dtype = enum_from<DType>(options.dtype, WS_BF16, "dtype");
     const View biases = optional_view_from(bias, "bias");
     return new ws_filter{options.deformable

@@ -1,3 +1,4 @@
+#include "api/conv_options.h"
 #include "api/device.h"
 #include "kernels/deform_conv/training.h"
 
@@ -11,16 +12,8 @@ struct Arguments {
   Arguments(const ws_deform_conv_tensors* inputs, const ws_deform_conv_options* given)
       : input(view_from(deref(deref(inputs, "inputs").input, "input"))),
         offsets(view_from(deref(inputs->offsets, "offsets"))),
-        weight(view_from(deref(inputs->weight, "weight"))) {
-    require(weight.shape.rank() == 4, "weight is {}, expected [out, in / groups, height, width]", weight.shape);
-    const ws_deform_conv_options options = read_options(given);
-    const auto or_one = [](int value) { return value == 0 ? 1 : value; };
-    const auto axis = [&](int i) {
-      return WindowAxis{static_cast<int>(weight.shape[2 + i]), or_one(options.strides[i]), or_one(options.dilations[i]),
-                        options.pads[i], options.pads[2 + i]};
-    };
-    params = {{axis(0), axis(1)}, or_one(options.groups)};
-  }
+        weight(view_from(deref(inputs->weight, "weight"))),
+        params(conv_params_from(read_options(given), weight.shape)) {}
 
   ConstView input, offsets, weight;
   ConvParams params;

@@ -93,7 +93,7 @@ class DenseLoader final : public TileLoader {
       const int64_t first = int64_t{request.first_row} * problem_.in.channels +
                             int64_t{request.group} * problem_.product.depth + request.first_depth;
       return {static_cast<const std::byte*>(problem_.input) + first * element_bytes,
-              problem_.in.channels * element_bytes / 4};
+              problem_.in.channels * element_bytes / 4, false};
     }
     HWY_DYNAMIC_DISPATCH(gather_dense)(problem_, request);
     return {request.tile, request.stride_words};

@@ -31,7 +31,7 @@ HWY_INLINE void multiply_add(Floats left, Floats right, Floats& sums) {
 }
 
 // kRowGroup rows by kVectors vectors of sums, held in registers over the whole depth.
-template <Operand kOperand, int kVectors>
+template <Operand kOperand, int kVectors, bool kFetchRows>
 HWY_NOINLINE void multiply_group(const PanelProduct& product, int first_row, float* target, const char* ahead,
                                  int64_t ahead_step) {
   const float* left[kRowGroup];
@@ -51,10 +51,10 @@ HWY_NOINLINE void multiply_group(const PanelProduct& product, int first_row, flo
   const int64_t words = product.words;
   // The next group's rows, where they follow each other in memory.
   const float* next_rows = left[0] + kRowGroup * product.left.stride_words;
-#pragma GCC unroll 2
+#pragma GCC unroll 4
   for (int64_t word = 0; word < words; ++word, panel += kVectors * kLanes, ahead += ahead_step) {
     __builtin_prefetch(ahead, 0, 2);
-    __builtin_prefetch(next_rows + word * kRowGroup, 0, 3);
+    if constexpr (kFetchRows) __builtin_prefetch(next_rows + word * kRowGroup, 0, 3);
     Floats right[kVectors];
 #pragma GCC unroll 4
     for (int v = 0; v < kVectors; ++v) right[v] = load(panel + v * kLanes);
@@ -111,17 +111,18 @@ void multiply_rows(const PanelProduct& product) {
   // Each group of rows fetches its share of the next panel, which may be as far away as main memory.
   const int ahead_step =
       std::min<int>(kCacheLine, ceil_div(kVectors * sizeof(Floats), ceil_div(product.rows, kRowGroup)));
+  const auto multiply =
+      product.left.cached ? multiply_group<kOperand, kVectors, false> : multiply_group<kOperand, kVectors, true>;
   const auto* ahead = reinterpret_cast<const char*>(product.next_panel);
   for (int row = 0; row < product.rows; row += kRowGroup, ahead += int64_t{ahead_step} * product.words) {
     if (!product.epilogue) {
-      multiply_group<kOperand, kVectors>(product, row, product.sums + int64_t{row} * product.sums_stride, ahead,
-                                         ahead_step);
+      multiply(product, row, product.sums + int64_t{row} * product.sums_stride, ahead, ahead_step);
       continue;
     }
     const int rows = std::min(kRowGroup, product.rows - row);
     HWY_ALIGN float sums[kRowGroup * kVectors * kLanes];
     prefetch_results<T, kVectors>(product, row, rows);
-    multiply_group<kOperand, kVectors>(product, row, sums, ahead, ahead_step);
+    multiply(product, row, sums, ahead, ahead_step);
     finish_group<T, kVectors>(product, row, rows, sums);
   }
 }

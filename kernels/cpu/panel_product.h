@@ -27,6 +27,7 @@ PanelFormat panel_format();
 struct RowBlock {
   const void* data;
   int64_t stride_words;
+  bool cached = true;  // False for rows that nobody has just written, which are then fetched ahead.
 };
 
 struct PanelProduct {

@@ -5,7 +5,7 @@
 #define HWY_TARGET_INCLUDE "kernels/layout/layout_cpu.cpp"
 #include <hwy/foreach_target.h>
 
-#include "kernels/cpu/vector-inl.h"
+#include "kernels/cpu/turn-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace ws::cpu::HWY_NAMESPACE {
@@ -19,25 +19,9 @@ HWY_INLINE void store_run(const float* values, int count, int32_t* overflow, Out
   }
 }
 
-// Interleaving a tile's four quarters turns its index by two bits, so three rounds transpose 64 x 64 values.
-HWY_INLINE void interleave_quarters(const float* source, float* target) {
-  constexpr int kQuarter = kTileElements / 4;
-  for (int i = 0; i < kQuarter; i += kLanes) {
-    hn::StoreInterleaved4(load(source + i), load(source + kQuarter + i), load(source + 2 * kQuarter + i),
-                          load(source + 3 * kQuarter + i), Tag(), target + 4 * i);
-  }
-}
-
-// Up to 64 x 64. In a smaller tile the unused values move along with the others, and are never stored.
 template <class In, class Out>
-void transpose_square(const TransposeProblem& problem, const In* source, int rows, int columns, Out* target) {
-  HWY_ALIGN float first[kTileElements], second[kTileElements];
-  for (int row = 0; row < rows; ++row) convert(source + row * problem.columns, first + row * kTileSide, columns);
-  interleave_quarters(first, second);
-  interleave_quarters(second, first);
-  interleave_quarters(first, second);
-  for (int column = 0; column < columns; ++column)
-    store_run(second + column * kTileSide, rows, problem.overflow, target + column * problem.rows);
+void transpose_block(const TransposeProblem& problem, const In* source, int rows, int columns, Out* target) {
+  turn<In, Out>({source, problem.columns}, rows, columns, {target, problem.rows}, problem.overflow);
 }
 
 // All of a few rows, such as an image's colours. Its results are contiguous.
@@ -52,22 +36,26 @@ void transpose_flat(const TransposeProblem& problem, const In* source, int rows,
 }
 
 void transpose_all(const TransposeProblem& problem, int threads) {
-  const bool flat = problem.rows <= kTileSide / 4;
-  const int64_t tile_rows = flat ? problem.rows : kTileSide, tile_columns = kTileElements / tile_rows;
+  const bool flat = problem.rows < 8;
+  const int64_t tile_rows = std::min<int64_t>(problem.rows, kTileSide);
+  const int64_t tile_columns = kTileElements / tile_rows / kLanes * kLanes;
   const int64_t down = ceil_div(problem.rows, tile_rows), across = ceil_div(problem.columns, tile_columns);
+  // Tiles follow each other along the shorter side first, and a task takes enough of them for prefetching to start.
+  const bool wide = across > down;
   with_float_type(problem.input_dtype, [&]<class In>(In) {
     with_float_type(problem.output_dtype, [&]<class Out>(Out) {
-      parallel_ranges(threads, problem.batch * down * across, kTileElements, [&](int64_t first, int64_t end) {
+      parallel_ranges(threads, problem.batch * down * across, kTileElements / 4, [&](int64_t first, int64_t end) {
         for (int64_t tile = first; tile < end; ++tile) {
           const int64_t start = tile / (down * across) * problem.rows * problem.columns;
-          const int64_t row = tile / across % down * tile_rows, column = tile % across * tile_columns;
+          const int64_t row = (wide ? tile : tile / across) % down * tile_rows;
+          const int64_t column = (wide ? tile / down : tile) % across * tile_columns;
           (flat ? transpose_flat<In, Out>
-                : transpose_square<In, Out>)(problem,
-                                             static_cast<const In*>(problem.input) + start + row * problem.columns +
-                                                 column,
-                                             static_cast<int>(std::min(tile_rows, problem.rows - row)),
-                                             static_cast<int>(std::min(tile_columns, problem.columns - column)),
-                                             static_cast<Out*>(problem.output) + start + column * problem.rows + row);
+                : transpose_block<In, Out>)(problem,
+                                            static_cast<const In*>(problem.input) + start + row * problem.columns +
+                                                column,
+                                            static_cast<int>(std::min(tile_rows, problem.rows - row)),
+                                            static_cast<int>(std::min(tile_columns, problem.columns - column)),
+                                            static_cast<Out*>(problem.output) + start + column * problem.rows + row);
         }
       });
     });

@@ -48,8 +48,6 @@ struct RoiResults {
 // The CPU kernels take results and their gradients in either layout, and the CUDA kernels channels last. The planes'
 // gradient is fp32, and need not be cleared first.
 namespace cpu {
-// The input is f32, or of the output's type.
-void turn_planes(const Queue& queue, const TransposeProblem& problem);
 // Such a forward pass makes its own planes, and is given the features in their place.
 inline bool pools_in_bands(const RoiProblem& problem) { return problem.groups.count() > 1; }
 size_t roi_scratch_bytes(const RoiProblem& problem, int threads, RoiPass pass);

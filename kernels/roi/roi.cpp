@@ -151,7 +151,7 @@ void rearrange(const Queue& queue, const RoiProblem& problem, Direction directio
       problem.params.feature_layout == Layout::channels_first ? problem.map.channels : problem.plane_elements();
   if (direction == Direction::to_features) rows = image / rows;
   if (rows == 1 || rows == image) return convert_type(queue, from, {to.data, to.dtype, from.shape});
-  (queue.is_cuda() ? cuda::transpose : cpu::turn_planes)(
+  (queue.is_cuda() ? cuda::transpose : cpu::transpose)(
       queue, {from.dtype, to.dtype, from.data, to.data, queue.overflow, problem.map.batch, rows, image / rows});
 }
 

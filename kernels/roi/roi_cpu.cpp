@@ -12,8 +12,8 @@
 #define HWY_TARGET_INCLUDE "kernels/roi/roi_cpu.cpp"
 #include <hwy/foreach_target.h>
 
+#include "kernels/cpu/turn-inl.h"
 #include "kernels/roi/stencil-inl.h"
-#include "kernels/roi/turn-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace ws::cpu::HWY_NAMESPACE {

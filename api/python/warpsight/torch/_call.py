@@ -44,18 +44,28 @@ def scratch_bytes(function: Any, device: torch.device, *arguments: Any) -> int:
     return int(result_of("size_t", function, c_device(device), *arguments))
 
 
-def enqueue(function: Any, *arguments: Any, scratch: int = 0) -> None:
-    """Calls function(*arguments, queue). A tensor, which must be contiguous, becomes a ws_tensor, and None a null."""
+def enqueue(function: Any, *arguments: Any, scratch: int | torch.Tensor = 0) -> None:
+    """Calls function(*arguments, queue). A tensor, which must be contiguous, becomes a ws_tensor, and None a null.
+
+    `scratch` is a size in bytes, or a tensor of bytes to use again.
+    """
     devices = {argument.device for argument in arguments if isinstance(argument, torch.Tensor)}
     if len(devices) != 1:
         raise Error(f"the tensors are on {' and '.join(sorted(map(str, devices)))}, expected one device")
     device = devices.pop()
-    memory = torch.empty(scratch, dtype=torch.uint8, device=device)
+    memory = torch.empty(scratch, dtype=torch.uint8, device=device) if isinstance(scratch, int) else scratch
     stream = torch.cuda.current_stream(device).cuda_stream if device.type == "cuda" else 0
     # f16 overflows to infinity, as in PyTorch's own operators: GradScaler depends on that.
     queue = ffi.new(
         "ws_queue*",
-        (c_device(device), ffi.cast("void*", stream), ffi.cast("void*", memory.data_ptr()), scratch, ffi.NULL, 1),
+        (
+            c_device(device),
+            ffi.cast("void*", stream),
+            ffi.cast("void*", memory.data_ptr()),
+            memory.numel(),
+            ffi.NULL,
+            1,
+        ),
     )
     converted = (c_tensor(a) if isinstance(a, torch.Tensor) else ffi.NULL if a is None else a for a in arguments)
     check(function(*converted, queue))

@@ -77,14 +77,7 @@ class _Slices:
         if "scratch" not in self._buffers:  # The first slice is the largest. Scratch for each would fragment the heap.
             size = scratch_bytes(measure, self._device, inputs.struct, settings)
             self._buffers["scratch"] = torch.empty(size, dtype=torch.uint8, device=self._device)
-        scratch = self._buffers["scratch"]
-
-        def with_scratch(*converted: Any) -> Any:
-            queue = converted[-1]
-            queue.scratch, queue.scratch_bytes = ffi.cast("void*", scratch.data_ptr()), len(scratch)
-            return function(*converted)
-
-        enqueue(with_scratch, inputs.struct, settings, *arguments)
+        enqueue(function, inputs.struct, settings, *arguments, scratch=self._buffers["scratch"])
         while self._pending:
             enqueue(lib.ws_to_channels_first_enqueue, *self._pending.pop())
 

@@ -1,9 +1,9 @@
 // Transposes a matrix in registers. Compiled once for each Highway target.
-#if defined(WS_ROI_TURN_INL_H) == defined(HWY_TARGET_TOGGLE)
-#ifdef WS_ROI_TURN_INL_H
-#undef WS_ROI_TURN_INL_H
+#if defined(WS_CPU_TURN_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef WS_CPU_TURN_INL_H
+#undef WS_CPU_TURN_INL_H
 #else
-#define WS_ROI_TURN_INL_H
+#define WS_CPU_TURN_INL_H
 #endif
 
 #include "kernels/cpu/vector-inl.h"
