@@ -72,7 +72,7 @@ typedef struct ws_image {
   ws_pixel_format format;
 } ws_image;
 
-/* JPEG, PNG, BMP, GIF or PNM to RGB, upright by EXIF, with transparency laid over white. */
+/* JPEG, PNG, BMP or GIF to RGB, upright by EXIF, with transparency laid over white. */
 WS_API ws_status ws_image_load(const char* path, ws_image** image);
 WS_API ws_status ws_image_decode(const void* bytes, size_t size, ws_image** image);
 /* Only for the results of those two. */

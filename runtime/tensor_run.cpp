@@ -24,8 +24,8 @@ using Conversion = void (*)(const Queue&, const ConstView&, const View&);
 // Integers are only ever copied.
 void transfer(const Queue& queue, Conversion convert, const View& source, const View& target) {
   if (is_float(source.dtype) && is_float(target.dtype)) return convert(queue, source, target);
-  require(source.dtype == target.dtype && source.shape == target.shape, "{} {} cannot become {} {}",
-          name_of(source.dtype), source.shape, name_of(target.dtype), target.shape);
+  require(source.dtype == target.dtype, "{} values cannot become {}", name_of(source.dtype), name_of(target.dtype));
+  require(source.shape == target.shape, "the shape is {}, expected {}", target.shape, source.shape);
   copy(queue, target.data, source.data, source.bytes());
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <climits>
+#include <cstdlib>
 
 #include "kernels/core/error.h"
 #include "nets/image/orientation.h"
@@ -16,7 +17,10 @@
 #define STBI_ONLY_PNG
 #define STBI_ONLY_BMP
 #define STBI_ONLY_GIF
-#define STBI_ONLY_PNM
+// Zeroed, because it leaves the missing part of a JPEG that ends early as it finds it.
+#define STBI_MALLOC(bytes) std::calloc(bytes, 1)
+#define STBI_REALLOC std::realloc
+#define STBI_FREE std::free
 #include <stb_image.h>
 
 namespace ws {
@@ -24,27 +28,26 @@ namespace {
 
 [[noreturn]] void refuse_unknown(std::string_view file) {
   if (file.empty()) fail(ErrorCode::bad_file, "the file is empty");
-  const char* format = file.starts_with("RIFF")                                                    ? "WebP"
+  const char* format = file.starts_with("P5") || file.starts_with("P6")                            ? "PNM"
+                       : file.starts_with("RIFF")                                                  ? "WebP"
                        : file.starts_with("II*") || file.starts_with(std::string_view("MM\0*", 4)) ? "TIFF"
                        : file.size() > 8 && file.substr(4, 4) == "ftyp"                            ? "HEIF and AVIF"
                                                                                                    : nullptr;
-  if (format) fail(ErrorCode::unsupported, "{} images are not supported; JPEG, PNG, BMP, GIF and PNM are", format);
-  fail(ErrorCode::bad_file, "not a readable JPEG, PNG, BMP, GIF or PNM image");
+  if (format) fail(ErrorCode::unsupported, "{} images are not supported; JPEG, PNG, BMP and GIF are", format);
+  fail(ErrorCode::bad_file, "not a readable JPEG, PNG, BMP or GIF image");
 }
 
-// stb_image takes the missing end of a BMP, GIF or PNM file for pixels, so this notes when it asks for one.
+// stb_image takes the missing end of a BMP or GIF file for pixels, so this notes when it asks for one.
 struct WatchedFile {
   std::string_view rest;
-  const char* read_ahead = nullptr;  // Its own buffer, which it fills whether or not it needs that much.
   bool cut_short = false;
 
   static WatchedFile& of(void* user) { return *static_cast<WatchedFile*>(user); }
 
   static int read(void* user, char* target, int wanted) {
     WatchedFile& file = of(user);
-    if (!file.read_ahead) file.read_ahead = target;
     const int count = static_cast<int>(file.rest.copy(target, wanted));
-    file.cut_short |= count < wanted && (count == 0 || target != file.read_ahead);
+    file.cut_short |= count == 0 && wanted > 0;
     skip(user, count);
     return count;
   }

@@ -17,7 +17,7 @@ struct Image {
 
 inline constexpr int64_t kMaxImagePixels = 250'000'000;
 
-// JPEG, PNG, BMP, GIF (its first frame) or PNM, known by its contents. It is turned as its EXIF data says, and
+// JPEG, PNG, BMP or GIF (its first frame), known by its contents. It is turned as its EXIF data says, and
 // transparent parts are laid over white.
 Image decode_image(std::span<const std::byte> file);
 

@@ -97,7 +97,7 @@ def test_wrong_weights_get_one_clear_line(weights, tmp_path):
     (tmp_path / "short").write_bytes(weights.read_bytes()[:-100])
     assert "cut short" in line(tmp_path / "short")
     assert not (tmp_path / "model.wsm").exists()
-    assert "its own source" in refusal("convert", weights, "--net", "resnet18", "-o", weights)
+    assert "is not a warpsight model" in refusal("convert", weights, "--net", "resnet18", "-o", weights)
 
 
 def test_model_takes_arrays_as_they_come(model):

@@ -54,7 +54,7 @@ def test_a_bad_photo_is_reported_and_skipped(model, photos, tmp_path):
     (photos / "2.png").write_text("not a photo")
     result = warpsight("index", "build", photos, "--model", model, "-o", tmp_path / "index")
     assert result.stderr.splitlines() == [
-        f"warpsight: skipped: {photos}/2.png: not a readable JPEG, PNG, BMP, GIF or PNM image"
+        f"warpsight: skipped: {photos}/2.png: not a readable JPEG, PNG, BMP or GIF image"
     ]
     assert "4 of 5" in result.stdout
     rows = json_lines("describe", model, photos, "-o", tmp_path / "d.npy", status=1)
@@ -100,6 +100,17 @@ def test_folders_as_people_keep_them_and_names_stay_text(model, photos, tmp_path
     assert (tags.count("figure"), tags.count("svg")) == (24, 20)
 
 
+def test_an_output_never_replaces_a_file_of_another_kind(model, photos, tmp_path):
+    index, victim = build_index(model, photos), photos / "0.png"
+    before = victim.read_bytes()
+    assert "is not a .npy file" in refusal("describe", model, "-o", *sorted(photos.iterdir()))
+    assert "is not an HTML page" in refusal("search", index, "--html", victim, photos / "1.png")
+    assert victim.read_bytes() == before
+    for _ in range(2):
+        warpsight("describe", model, victim, "-o", tmp_path / "d.npy")
+        warpsight("search", index, victim, "--html", tmp_path / "page.html")
+
+
 def test_an_index_knows_its_model(weights, model, photos, tmp_path):
     index = build_index(shutil.copy(model, tmp_path / "first.wsm"), photos)
     (tmp_path / "first.wsm").unlink()
@@ -112,7 +123,7 @@ def test_an_index_knows_its_model(weights, model, photos, tmp_path):
 def test_run_writes_outputs_layers_and_a_profile(model, tmp_path):
     def run(array, *options):
         np.save(tmp_path / "x.npy", array)
-        lines = json_lines("run", model, "--input", f"image={tmp_path}/x.npy", "-o", tmp_path / "out", *options)
+        lines = json_lines("run", "--input", f"image={tmp_path}/x.npy", model, "-o", tmp_path / "out", *options)
         return np.load(tmp_path / "out" / "features.npy"), lines
 
     image = np.random.default_rng(1).standard_normal((2, 3, 40, 70)).astype(np.float16)

@@ -22,7 +22,7 @@ def test_photos_come_out_upright(orientation, name, tmp_path):
 
 @pytest.mark.parametrize(
     ("mode", "suffix"),
-    [("L", "png"), ("P", "png"), ("1", "png"), ("RGBA", "png"), ("RGB", "bmp"), ("P", "gif"), ("RGB", "ppm")],
+    [("L", "png"), ("P", "png"), ("1", "png"), ("RGBA", "png"), ("RGB", "bmp"), ("P", "gif")],
 )
 def test_lossless_forms_decode_exactly(mode, suffix, tmp_path):
     image = photo(1, 37, 21).convert(mode)
@@ -35,7 +35,7 @@ def test_transparency_is_laid_over_white(tmp_path):
     assert warpsight.load_image(tmp_path / "logo.png").tolist() == [[[255, 255, 255], [204, 224, 255]]]
 
 
-@pytest.mark.parametrize("suffix", ["jpg", "png", "bmp", "gif", "ppm"])
+@pytest.mark.parametrize("suffix", ["jpg", "png", "bmp", "gif"])
 def test_a_file_cut_short_is_refused(suffix, tmp_path):
     path = tmp_path / f"photo.{suffix}"
     photo(4).save(path)
@@ -44,11 +44,21 @@ def test_a_file_cut_short_is_refused(suffix, tmp_path):
         warpsight.load_image(path)
 
 
+def test_a_jpeg_that_ends_early_shows_nothing_of_other_photos(tmp_path):
+    photo(4).save(whole := tmp_path / "whole.jpg", restart_marker_rows=1)
+    (tmp_path / "cut.jpg").write_bytes(whole.read_bytes()[: whole.stat().st_size // 2] + b"\xff\xd9")
+    first = warpsight.load_image(tmp_path / "cut.jpg")
+    warpsight.load_image(whole)
+    assert np.array_equal(warpsight.load_image(tmp_path / "cut.jpg"), first)
+    assert len(np.unique(first[-8:].reshape(-1, 3), axis=0)) == 1
+
+
 def test_other_refusals_name_the_cause(tmp_path):
     header = b"IHDR" + struct.pack(">IIBBBBB", 17000, 17000, 8, 0, 0, 0, 0)
     huge = b"\x89PNG\r\n\x1a\n\0\0\0\x0d" + header + struct.pack(">I", zlib.crc32(header)) + b"\0\0\0\1IDAT"
     for contents, message in (
         (b"", "empty"),
+        (b"P6 1 1 65535\n", "PNM"),
         (b"<html>", "not a readable"),
         (b"\0\0\0\x18ftypheic", "HEIF"),
         (huge, "17000x17000"),

@@ -52,7 +52,7 @@ def test_values_and_gradients_are_torchvisions(device, name):
         expected = getattr(torchvision.ops, name)(x, boxes, size, scale, **extra)
         ours_x = x.to(device).contiguous(memory_format=LAYOUTS[seed % 2])
         ours = getattr(ops, name)(ours_x, boxes.to(device), size, scale, **extra)
-        assert ours.is_contiguous() if ours_x.is_contiguous() else ours.is_contiguous(memory_format=LAYOUTS[1])
+        assert ours.is_contiguous()
         assert relative_error(ours, expected) <= (0 if name == "roi_pool" else 1e-5), seed
 
         incoming = normal(*expected.shape, seed=seed + 1)

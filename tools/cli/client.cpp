@@ -2,6 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <filesystem>
+
+#include "kernels/core/error.h"
+#include "runtime/file.h"
 #include "tools/cli/terminal.h"
 
 namespace ws::cli {
@@ -15,6 +19,15 @@ Owned<ws_model> load_model(const std::string& path, const Arguments& arguments) 
 Owned<ws_context> describing_context(const std::string& model_path, const Arguments& arguments) {
   const ws_context_options options{sizeof(options), WS_TASK_DESCRIBE};
   return own(ws_context_free, ws_context_create, load_model(model_path, arguments).get(), &options);
+}
+
+void require_replaceable(const std::string& path, std::string_view mark, std::string_view kind) {
+  constexpr size_t kHeadBytes = 8 << 20;
+  if (std::error_code error; !std::filesystem::is_regular_file(path, error)) return;
+  const SharedBytes file = map_file(path);
+  const std::string_view head = file.text().substr(0, kHeadBytes);
+  require(head.empty() || head.find(mark) != std::string_view::npos,
+          "{} exists and is not {}; remove it, or name another output", path, kind);
 }
 
 Json inspect_model(const std::string& path) {

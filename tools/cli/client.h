@@ -33,6 +33,8 @@ Owned<T> own(void (*release)(T*), Create create, Args... arguments) {
 
 Owned<ws_model> load_model(const std::string& path, const Arguments& arguments);
 Owned<ws_context> describing_context(const std::string& model_path, const Arguments& arguments);
+// Refuses to replace a file that lacks `mark`, as when `-o *.jpg` takes a photo for the output.
+void require_replaceable(const std::string& path, std::string_view mark, std::string_view kind);
 Json inspect_model(const std::string& path);
 void print_json(const Json& object);
 

@@ -36,6 +36,7 @@ std::vector<std::string> paths_to_index(const std::vector<std::string>& given) {
 }  // namespace
 
 int describe_command(const Arguments& arguments) {
+  require_replaceable(arguments.output, "\x93NUMPY", "a .npy file");
   const std::vector<std::string> paths = find_photos(arguments.images);
   const auto context = describing_context(arguments.model, arguments);
   std::vector<float> descriptor = empty_descriptor(context.get());

@@ -25,7 +25,8 @@ class Parser {
     } catch (const CLI::Success& request) {
       return app_.exit(request);
     } catch (const CLI::ParseError& error) {
-      report(std::string(error.what()) + " (see --help)");
+      const bool unknown = argc > 1 && argv[1][0] != '-' && app_.get_subcommands().empty();
+      report((unknown ? std::string("there is no command ") + argv[1] : error.what()) + " (see --help)");
       return kWrongUsage;
     }
     return chosen_(arguments_);
@@ -78,6 +79,7 @@ class Parser {
     run.add_option("MODEL", arguments_.model)->required();
     run.add_option("--input", arguments_.inputs, "NAME=FILE.npy, for each input")
         ->required()
+        ->allow_extra_args(false)
         ->check([](const std::string& value) {
           return value.find('=') == std::string::npos ? value + " is not NAME=FILE.npy" : "";
         });

@@ -35,6 +35,7 @@ void print_layer(const Json& node, const Json& tensors) {
 }  // namespace
 
 int convert_command(const Arguments& arguments) {
+  require_replaceable(arguments.output, R"("format":"warpsight model")", "a warpsight model");
   const ws_convert_options options{sizeof(options), arguments.max_side};
   check(ws_convert_weights(arguments.source.c_str(), arguments.net.c_str(), &options, arguments.output.c_str()));
   const Json model = inspect_model(arguments.output);

@@ -34,6 +34,7 @@ std::string model_path_for(const ws_index_info& index, const Arguments& argument
 }  // namespace
 
 int search_command(const Arguments& arguments) {
+  require_replaceable(arguments.html, "<html", "an HTML page");
   const std::vector<std::string> queries = find_photos(arguments.images);
   // Copying the index to a GPU takes longer than scanning it where it lies, so that is done only on request.
   const ws_index_options index_options{
@@ -51,7 +52,9 @@ int search_command(const Arguments& arguments) {
   const size_t skipped =
       for_each_photo(queries, "searching", arguments.threads, [&](size_t query, const ws_image& image) {
         size_t count = 0;
-        check(ws_index_search(index.get(), context.get(), &image, &options, hits.data(), hits.size(), &count));
+        if (ws_index_search(index.get(), context.get(), &image, &options, hits.data(), hits.size(), &count) != WS_OK) {
+          throw std::runtime_error(fmt::format("searching for {}: {}", queries[query], ws_last_error()));
+        }
         print_hits(queries[query], {hits.data(), count}, arguments.json);
         if (page) page->add(queries[query], image, options.box, {hits.data(), count});
       });

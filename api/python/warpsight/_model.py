@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ._native import Error, check, ffi, lib, options, result_of, shape_fields, text
+from ._native import Error, c_path, check, ffi, lib, options, result_of, shape_fields, text
 
 _PRECISIONS = {
     None: lib.WS_PRECISION_AUTO,
@@ -26,7 +26,7 @@ def _host_array(name: str, value: ArrayLike) -> NDArray[Any]:
         usual = {"f": np.float32, "i": np.int64}.get(array.dtype.kind)
         array = np.require(array, array.dtype.name if array.dtype.name in _C_TYPES else usual, ["C", "A"])
     except (BufferError, RuntimeError, TypeError, ValueError) as error:
-        raise Error(f"input {name} is not an array in host memory: {error}") from None
+        raise Error(f"input {name} cannot be read as a NumPy array: {error}") from None
     if array.dtype.name not in _C_TYPES:
         raise Error(f"input {name} is {array.dtype}, expected numbers")
     return array
@@ -53,7 +53,7 @@ class Model:
             raise Error(f"precision is {precision!r}, expected 'f32', 'f16', 'bf16' or None")
         name = ffi.new("char[]", str(device).encode())
         settings = options("ws_model_options", device=name, precision=_PRECISIONS[precision], threads=threads, log=_log)
-        model = ffi.gc(result_of("ws_model*", lib.ws_model_load, os.fsencode(path), settings), lib.ws_model_free)
+        model = ffi.gc(result_of("ws_model*", lib.ws_model_load, c_path(path), settings), lib.ws_model_free)
         info = result_of("const ws_model_info*", lib.ws_model_get_info, model)
         self.device: str = text(info.device)
         self.inputs: list[str] = [text(info.input_names[i]) for i in range(info.input_count)]
@@ -63,6 +63,8 @@ class Model:
 
     def run(self, inputs: Mapping[str, ArrayLike]) -> dict[str, NDArray[Any]]:
         """Takes NumPy arrays, or anything in host memory that speaks DLPack, in the source model's layout."""
+        if not isinstance(inputs, Mapping):
+            raise Error(f"the inputs are a {type(inputs).__name__}, expected a dict with the keys {self.inputs}")
         if set(inputs) != set(self.inputs):
             raise Error(f"the inputs are {sorted(inputs)}, expected {self.inputs}")
         arrays = [_host_array(name, inputs[name]) for name in self.inputs]

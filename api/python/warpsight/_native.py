@@ -1,5 +1,6 @@
 """The C API, declared from its own header."""
 
+import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -26,6 +27,12 @@ lib: Any = ffi.dlopen(str(_FOLDER / "libwarpsight.so"))
 
 def text(pointer: Any) -> str:
     return str(ffi.string(pointer), errors="replace")
+
+
+def c_path(path: str | os.PathLike[str]) -> bytes:
+    if b"\0" in (encoded := os.fsencode(path)):
+        raise Error(f"the path {path!r} holds a zero byte")
+    return encoded
 
 
 def check(status: int) -> None:

@@ -50,13 +50,15 @@ def _scratch(measure: Any, dense: torch.Tensor, *rest: Any) -> Callable[[], int]
 def _indices_on(device: torch.device, name: str, values: torch.Tensor) -> torch.Tensor:
     if values.dtype == torch.int64 and values.device == device:
         return values.contiguous()
-    if values.is_floating_point() and name != "targets":  # PyTorch too takes float targets, but not float lengths.
+    if (
+        values.is_floating_point() and values.numel() and name != "targets"
+    ):  # PyTorch too takes float targets, but not float lengths.
         raise Error(f"{name} is {values.dtype}, expected integers")
     return values.to(device, torch.int64).contiguous()
 
 
 def _lengths_tensor(lengths: Lengths) -> torch.Tensor:
-    tensor = lengths if isinstance(lengths, torch.Tensor) else torch.tensor(lengths, dtype=torch.int64)
+    tensor = lengths if isinstance(lengths, torch.Tensor) else torch.tensor(lengths)
     return tensor if tensor.dim() == 1 else tensor.reshape(-1)
 
 
@@ -93,7 +95,10 @@ def _run_loss(
     dense, settings = _dense(scores, blank, logits, reduction, zero_infinity)
     labels = _label_arguments(scores.device, input_lengths, targets, target_lengths)
     # Concatenated targets do not show the longest, so lengths on a GPU must then be waited for.
-    longest = targets.shape[1] if targets.dim() == 2 else min(max([0, *target_lengths.tolist()]), targets.numel())
+    counts = [] if targets.dim() == 2 else target_lengths.tolist()
+    if targets.dim() == 1 and sum(counts) < targets.numel():
+        raise Error(f"there are {targets.numel()} concatenated targets, but target_lengths add up to {sum(counts)}")
+    longest = targets.shape[1] if targets.dim() == 2 else min(max([0, *counts]), targets.numel())
     losses, occupancy = _loss_results(scores, longest + _OCCUPANCY_EXTRA, reduction, for_gradient)
     arguments = dense, *labels, longest, settings, losses, occupancy if for_gradient else None
     enqueue_quickly(

@@ -178,6 +178,8 @@ _forward.register_autograd(_differentiate, setup_context=_save)
 
 
 def _pair(name: str, value: int | Sequence[int], least: int) -> tuple[int, int]:
+    if getattr(value, "ndim", None) is not None:  # From NumPy.
+        value = value.tolist()  # type: ignore[union-attr]
     values = tuple(value) if isinstance(value, Sequence) else (value, value)
     if len(values) != 2 or min(values) < least:
         raise Error(f"{name} is {value}, expected one or two integers of at least {least}")

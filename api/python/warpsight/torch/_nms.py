@@ -31,6 +31,11 @@ def _fake_size(capacity: int | None) -> int | torch.SymInt:
 
 
 # In both operators, a capacity of None cuts the results to their count.
+def _class_ids(classes: torch.Tensor) -> torch.Tensor:
+    """Floats are told apart by their bits; adding zero makes the two zeros one."""
+    return (classes.double() + 0).view(torch.int64) if classes.is_floating_point() else classes.long()
+
+
 def _run_nms(
     boxes: torch.Tensor,
     scores: torch.Tensor,
@@ -48,8 +53,8 @@ def _run_nms(
         lambda: scratch_bytes(lib.ws_nms_scratch_bytes, boxes.device, size, settings),
         boxes.contiguous(),
         scores.contiguous(),
-        None if classes is None else classes.long().contiguous(),
-        iou_threshold,
+        None if classes is None else _class_ids(classes).contiguous(),
+        float(iou_threshold),
         settings,
         kept,
         count,

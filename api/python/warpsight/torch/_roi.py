@@ -17,6 +17,8 @@ Size = int | Sequence[int]
 
 
 def as_pair(size: Size) -> tuple[int, int]:
+    if getattr(size, "ndim", None) is not None:  # From NumPy.
+        size = size.tolist()  # type: ignore[union-attr]
     if not isinstance(size, (tuple, list)):
         return size, size  # type: ignore[return-value]
     if len(size) != 2:

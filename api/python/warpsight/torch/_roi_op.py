@@ -73,18 +73,19 @@ def _results(
     if "ps_" in settings.op:
         channels //= settings.group_size**2 or settings.height * settings.width
     shape = (rois.shape[0], channels, settings.height, settings.width)
-    return _empty(features, shape, is_channels_last(features)), rois.new_empty(shape[:1], dtype=torch.int64)
+    # Contiguous whatever the features are, as torchvision's results, on which box heads call view().
+    return features.new_empty(shape), rois.new_empty(shape[:1], dtype=torch.int64)
 
 
 def _forward(
     features: torch.Tensor, rois: torch.Tensor, offsets: torch.Tensor | None, *fields: Any
 ) -> tuple[torch.Tensor, torch.Tensor]:
     last = is_channels_last(features)
-    c_options, pixels = _c_options(RoiSettings(*fields), last, last), _stored(features, last)
+    c_options, pixels = _c_options(RoiSettings(*fields), last, False), _stored(features, last)
     scratch, _ = _scratch_bytes(c_options, features.device, _outline(pixels, pixels.shape), rois)
     result, widths = _results(features, rois, offsets, *fields)
     inputs = (pixels, rois.contiguous(), None if offsets is None else offsets.contiguous())
-    enqueue(lib.ws_roi_enqueue, c_options, *inputs, _stored(result, last), widths, scratch=scratch)
+    enqueue(lib.ws_roi_enqueue, c_options, *inputs, result, widths, scratch=scratch)
     return result, widths
 
 
