@@ -74,7 +74,10 @@ def check_steps(device: str, only: str) -> list[report.Row]:
     with ThreadPoolExecutor(4) as pool:
         steps = list(pool.map(lambda name: step(name, [*tests, f"--test-case={name}"], 20), names))
     steps.append(step("Hopper path", [*tests, "--test-case=hopper:*"], 40))
-    if any(row["result"] != "passed" for row in steps):
+    if device == "cpu":
+        steps = [row | {"result": "skipped"} if row["result"] == "passed" else row for row in steps]
+        print("Those steps have nothing to run on the CPU, and count as skipped.")
+    elif any(row["result"] != "passed" for row in steps):
         tests.append("--test-case-exclude=probe*,hopper:*")
     jobs = [("tests", tests + chosen)]
     if device == "cuda" and shutil.which("compute-sanitizer"):
