@@ -1,7 +1,9 @@
 #include "nets/retrieval/index.h"
 
 #include <algorithm>
+#include <tuple>
 
+#include "kernels/core/carver.h"
 #include "kernels/normalize/normalize.h"
 #include "kernels/score/score.h"
 #include "kernels/top_k/top_k.h"
@@ -12,17 +14,6 @@ namespace {
 
 // The paper's ten neighbours, but no more than a twentieth of the collection: in a small one they would be strangers.
 int64_t expansion_count(int64_t images) { return std::clamp<int64_t>(images / 20, 1, 10); }
-
-// Consecutive aligned pieces of `memory`, which grows if it must.
-template <size_t kCount>
-std::array<std::byte*, kCount> carve(const Device& device, Buffer& memory, const size_t (&sizes)[kCount]) {
-  size_t offsets[kCount + 1] = {};
-  for (size_t i = 0; i < kCount; ++i) offsets[i + 1] = offsets[i] + round_up(sizes[i], Buffer::kAlignment);
-  if (memory.size() < offsets[kCount]) memory = Buffer(device, offsets[kCount]);
-  std::array<std::byte*, kCount> pieces{};
-  for (size_t i = 0; i < kCount; ++i) pieces[i] = memory.data() + offsets[i];
-  return pieces;
-}
 
 }  // namespace
 
@@ -47,10 +38,18 @@ Index::Ranking Index::rank(Workspace& workspace, std::span<const float> vector, 
   const int64_t images = manifest().images, dimensions = manifest().dimensions;
   const size_t scratch_bytes = std::max(top_k_scratch_bytes(device_, {1, images}, top),
                                         whitening_ ? conv_scratch_bytes(*whitening_, device_) : 0);
-  const auto [given, normalized, all_scores, best_scores, best_rows, scratch] =
-      carve(device_, workspace.memory,
-            {vector.size_bytes(), sizeof(float) * dimensions, sizeof(float) * images, sizeof(float) * top,
-             sizeof(int64_t) * top, scratch_bytes});
+  const auto lay_out = [&](Carver& carver) {
+    return std::tuple{carver.take<float>(std::ssize(vector)),
+                      carver.take<float>(dimensions),
+                      carver.take<float>(images),
+                      carver.take<float>(top),
+                      carver.take<int64_t>(top),
+                      carver.take<std::byte>(static_cast<int64_t>(scratch_bytes))};
+  };
+  if (const size_t bytes = carved_bytes(lay_out); workspace.memory.size() < bytes)
+    workspace.memory = Buffer(device_, bytes);
+  Carver carver(workspace.memory.span());
+  const auto [given, normalized, all_scores, best_scores, best_rows, scratch] = lay_out(carver);
   const Queue queue{device_, workspace.stream.get(), {scratch, scratch_bytes}};
   const View input{given, DType::f32, {1, std::ssize(vector)}}, query{normalized, DType::f32, {1, dimensions}};
   copy(queue, given, vector.data(), vector.size_bytes());
@@ -62,8 +61,7 @@ Index::Ranking Index::rank(Workspace& workspace, std::span<const float> vector, 
   for (size_t i = 0; i < files_.segments.size(); ++i) {
     ConstView database = files_.segments[i].descriptors;
     if (device_.is_cuda()) database.data = uploads_[i].data();
-    score(queue, query, database,
-          {all_scores + sizeof(float) * segment_starts_[i], DType::f32, {1, database.shape[0]}});
+    score(queue, query, database, {all_scores + segment_starts_[i], DType::f32, {1, database.shape[0]}});
   }
   top_k(queue, {all_scores, DType::f32, {1, images}}, {best_scores, DType::f32, {1, top}},
         {best_rows, DType::i64, {1, top}});

@@ -85,13 +85,3 @@ def to_channels_last(tensor: torch.Tensor) -> torch.Tensor:
     result = tensor.new_empty(view.shape)
     enqueue(lib.ws_to_channels_last_enqueue, tensor, result)
     return result
-
-
-def from_channels_last(tensor: torch.Tensor, keep_layout: bool) -> torch.Tensor:
-    """A contiguous [N, H, W, C] to [N, C, H, W]: a channels-last view with `keep_layout`, and contiguous without."""
-    view = tensor.permute(0, 3, 1, 2)
-    if keep_layout:
-        return view
-    result = tensor.new_empty(view.shape)
-    enqueue(lib.ws_to_channels_first_enqueue, tensor, result)
-    return result
