@@ -15,6 +15,7 @@ const LayerTable& layer_table() {
       {"deform_conv", make_conv},
       {"l2_normalize", make_normalize},
       {"locality_nms", make_locality_nms},
+      {"lstm", make_lstm},
       {"multiply", make_elementwise},
       {"nms", make_nms},
       {"pool", make_pool},

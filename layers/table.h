@@ -13,6 +13,7 @@ std::unique_ptr<Layer> make_ctc_decode(NodeReader& node);
 std::unique_ptr<Layer> make_ctc_loss(NodeReader& node);
 std::unique_ptr<Layer> make_elementwise(NodeReader& node);
 std::unique_ptr<Layer> make_locality_nms(NodeReader& node);
+std::unique_ptr<Layer> make_lstm(NodeReader& node);
 std::unique_ptr<Layer> make_nms(NodeReader& node);
 std::unique_ptr<Layer> make_normalize(NodeReader& node);
 std::unique_ptr<Layer> make_pool(NodeReader& node);
