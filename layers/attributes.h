@@ -8,7 +8,11 @@
 namespace ws {
 
 inline Activation read_activation(NodeReader& node) {
-  return node.choice<Activation>("activation", {"identity", "relu", "relu6", "sigmoid"});
+  return node.choice<Activation>("activation", {"identity", "relu", "relu6", "sigmoid", "hard_swish", "silu", "gelu"});
+}
+
+inline Padding read_padding(NodeReader& node) {
+  return node.choice<Padding>("padding", {"explicit", "same_upper", "same_lower"});
 }
 
 inline Window read_window(NodeReader& node, int64_t height, int64_t width) {

@@ -1,3 +1,5 @@
+#include <numeric>
+
 #include "kernels/conv/conv.h"
 #include "kernels/device/launch.cuh"
 #include "kernels/device/values.cuh"
@@ -47,8 +49,8 @@ __global__ void __launch_bounds__(kBlockThreads)
 void depthwise_conv(const Queue& queue, const ConvProblem& problem, const float* weights) {
   const Epilogue& epilogue = problem.product.epilogue;
   const MapSize runs{problem.out.batch, problem.out.height, ceil_div(problem.out.width, kRun), problem.out.channels};
-  with_widest_access(problem.product.dtype, runs.channels, {problem.input, epilogue.output, epilogue.residual},
-                     [&]<class T, int kWidth>(T, Width<kWidth>) {
+  with_widest_access(problem.product.dtype, std::gcd(runs.channels, epilogue.row_stride),
+                     {problem.input, epilogue.output, epilogue.residual}, [&]<class T, int kWidth>(T, Width<kWidth>) {
                        launch(queue, thread_per_item(pixel_count(runs) * (runs.channels / kWidth)),
                               depthwise<T, kWidth>, problem, runs, weights);
                      });

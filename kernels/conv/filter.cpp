@@ -17,12 +17,23 @@ Buffer pack_depthwise(const Device& device, const Weights& weights) {
   return Buffer::upload(device, packed.data(), packed.size() * sizeof(float));
 }
 
+// To a pointwise filter, a tensor of another rank is one line of pixels.
+Shape as_map(const Filter& filter, const Shape& shape) {
+  if (shape.rank() == 4 || shape.rank() == 0 || !is_pointwise(filter.params.window)) return shape;
+  return {1, 1, Shape(shape.sizes().first(shape.rank() - 1)).count(), shape.back()};
+}
+
 }  // namespace
 
 Filter pack_filter(const Device& device, DType dtype, const ConvParams& params, const ConstView& weight,
                    const ConstView& bias, FilterUse use) {
   require(is_float(dtype), "type is {}, expected f32, f16 or bf16", name_of(dtype));
   require_valid(params.window);
+  const Window& window = params.window;
+  require(params.padding == Padding::given ||
+              (use == FilterUse::dense &&
+               window.y.pad_before + window.y.pad_after + window.x.pad_before + window.x.pad_after == 0),
+          "automatic padding is for dense convolution without pads of its own");
   const Shape& shape = weight.shape;
   require(shape.rank() == 4 && shape.count() > 0, "weight is {}, expected [out, in / groups, height, width]", shape);
   require_tensor("weight", weight, DType::f32, {shape[0], shape[1], params.window.y.size, params.window.x.size});
@@ -51,10 +62,21 @@ Filter pack_filter(const Device& device, DType dtype, const ConvParams& params, 
   return filter;
 }
 
-Shape conv_shape(const Filter& filter, const Shape& input) {
-  require(map_size("input", input).channels == filter.in_channels, "input has {} channels, expected {}", input[3],
+Shape conv_shape(const Filter& filter, const Shape& input, const ChannelSlot& slot) {
+  const ConvParams& params = filter.params;
+  require(slot.all == 0 ? slot.first == 0 : slot.first >= 0 && int64_t{slot.first} + filter.out_channels <= slot.all,
+          "the {} outputs from channel {} do not lie within {} channels", filter.out_channels, slot.first, slot.all);
+  const int channels = slot.all > 0 ? slot.all : filter.out_channels;
+  const Shape map = as_map(filter, input);
+  require(map_size("input", map).channels == filter.in_channels, "input has {} channels, expected {}", map[3],
           filter.in_channels);
-  return windowed_shape(input, filter.params.window, filter.out_channels);
+  if (!is_pointwise(params.window)) {
+    return windowed_shape(input, padded_for(input, params.window, params.padding), channels);
+  }
+  std::array<int64_t, Shape::kMaxRank> sizes{};
+  std::ranges::copy(input.sizes(), sizes.begin());
+  sizes[input.rank() - 1] = channels;
+  return Shape(std::span(sizes.data(), input.rank()));
 }
 
 size_t conv_scratch_bytes(const Filter& filter, const Device& device) {
@@ -67,22 +89,26 @@ size_t conv_scratch_bytes(const Filter& filter, const Device& device) {
 ConvProblem checked_problem(const Queue& queue, const Filter& filter, const ConvTensors& io) {
   require(queue.device.cuda_index == filter.device.cuda_index, "the filter is on {}, but the call is on {}",
           filter.device.name(), queue.device.name());
-  const Shape shape = conv_shape(filter, io.input.shape);
+  const Shape shape = conv_shape(filter, io.input.shape, io.slot);
   require_tensor("input", io.input, filter.dtype, io.input.shape);
   require_tensor("output", io.output, filter.dtype, shape);
   if (io.residual.data) require_tensor("residual", io.residual, filter.dtype, shape);
+  require(!io.residual.data || io.slot.all == 0, "a result that goes among other channels takes no residual");
   require(io.input.data != io.output.data || shape.count() == 0, "output is the input, expected other memory");
   require_scratch(queue, conv_scratch_bytes(filter, queue.device));
   require_overflow_flag(queue, filter.dtype);
 
   const ConvParams& params = filter.params;
-  const MapSize out = map_size("output", shape);
-  const Epilogue epilogue{io.output.data,          out.channels,     queue.overflow,
-                          filter.bias.as<float>(), io.residual.data, params.activation};
+  const Shape input = as_map(filter, io.input.shape);
+  MapSize out = map_size("output", as_map(filter, shape));
+  out.channels = filter.out_channels;
+  std::byte* output = io.output.as<std::byte>() + (shape.count() > 0 ? io.slot.first * size_of(filter.dtype) : 0);
+  const Epilogue epilogue{output,           shape.back(),     queue.overflow, filter.bias.as<float>(),
+                          io.residual.data, params.activation};
   return {io.input.data,
-          map_size("input", io.input.shape),
+          map_size("input", input),
           out,
-          params.window,
+          padded_for(input, params.window, params.padding),
           Product{filter.dtype, static_cast<int>(pixel_count(out)), params.groups, out.channels / params.groups,
                   params.window.taps() * (filter.in_channels / params.groups), filter.tiled.data(), epilogue},
           filter.sampled.data()};

@@ -5,7 +5,15 @@
 namespace ws {
 
 // The values are those of ws_activation in the C API. Each passes NaN through.
-enum class Activation { identity, relu, relu6, sigmoid };
+enum class Activation {
+  identity,
+  relu,
+  relu6,
+  sigmoid,
+  hard_swish,  // x * clamp(x / 6 + 1 / 2, 0, 1)
+  silu,        // x * sigmoid(x)
+  gelu,        // x * (1 + erf(x / sqrt(2))) / 2
+};
 
 // How fp32 sums become a result: output[row, column] = activation(sum + bias[column] + residual[row, column]).
 struct Epilogue {

@@ -22,6 +22,27 @@ int64_t windowed_extent(const char* name, int extent, const WindowAxis& axis, Ro
 
 }  // namespace
 
+Window padded_for(const Shape& input, Window window, Padding padding) {
+  if (padding == Padding::given) return window;
+  require_valid(window);
+  const auto pad = [&](WindowAxis& axis, int extent) {
+    const int total = greater(0, (ceil_div(extent, axis.stride) - 1) * axis.stride + axis.reach() - extent);
+    axis.pad_before = padding == Padding::same_upper ? total / 2 : total - total / 2;
+    axis.pad_after = total - axis.pad_before;
+  };
+  const MapSize map = map_size("input", input);
+  pad(window.y, map.height);
+  pad(window.x, map.width);
+  return window;
+}
+
+bool is_pointwise(const Window& window) {
+  const auto plain = [](const WindowAxis& axis) {
+    return axis.size == 1 && axis.stride == 1 && axis.pad_before == 0 && axis.pad_after == 0;
+  };
+  return plain(window.y) && plain(window.x);
+}
+
 void require_valid(const Window& window) {
   for (const WindowAxis& axis : {window.y, window.x}) {
     require_in_range("kernel size", axis.size, 1);

@@ -37,6 +37,14 @@ inline Window square_window(int size, int stride = 1, int pad = 0, int dilation 
 // What becomes of a last window that hangs over the padded edge.
 enum class Rounding { down, up };
 
+// As ONNX's auto_pad: the last two pad to ceil(input / stride) outputs, with an odd pixel after or before the input.
+enum class Padding { given, same_upper, same_lower };
+
+// The window with the padding that this input needs.
+Window padded_for(const Shape& input, Window window, Padding padding);
+// Whether each output pixel reads just the input pixel in its own place.
+bool is_pointwise(const Window& window);
+
 void require_valid(const Window& window);
 Shape windowed_shape(const Shape& input, const Window& window, int64_t channels, Rounding rounding = Rounding::down);
 

@@ -27,7 +27,8 @@ PanelFormat panel_format();
 struct RowBlock {
   const void* data;
   int64_t stride_words;
-  bool cached = true;  // False for rows that nobody has just written, which are then fetched ahead.
+  bool cached = true;        // False for rows that nobody has just written, which are then fetched ahead.
+  uint32_t zero_groups = 0;  // A bit for each group of rows that counts as zeros, and is not read.
 };
 
 struct PanelProduct {

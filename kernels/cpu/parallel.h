@@ -11,7 +11,8 @@ int default_threads();
 
 void run_tasks(int threads, int64_t count, void (*task)(const void* body, int64_t index, int worker), const void* body);
 
-// Calls body(index, worker) for each index below `count`, with worker < threads. The body must not throw.
+// Calls body(index, worker) for each index below `count`, with worker < threads. The body must not throw. Each thread
+// starts on its own stretch of the indices, so that from call to call it meets the data that it has in its cache.
 template <class Body>
 void parallel_for(int threads, int64_t count, const Body& body) {
   run_tasks(
@@ -19,11 +20,15 @@ void parallel_for(int threads, int64_t count, const Body& body) {
       [](const void* erased, int64_t index, int worker) { (*static_cast<const Body*>(erased))(index, worker); }, &body);
 }
 
+// How many of `threads` repay their start on work that takes as long as touching `elements` values.
+int threads_worth(int threads, int64_t elements);
+// The length of the ranges that parallel_ranges makes.
+int64_t range_length(int threads, int64_t count, int64_t item_elements);
+
 // Calls body(first, last) on ranges that cover `count` items, each touching about `item_elements` values.
 template <class Body>
 void parallel_ranges(int threads, int64_t count, int64_t item_elements, const Body& body) {
-  constexpr int64_t kTaskElements = 1 << 15;  // A few microseconds: well above the cost of handing out a task.
-  const int64_t grain = std::max<int64_t>(1, kTaskElements / std::max<int64_t>(1, item_elements));
+  const int64_t grain = range_length(threads, count, item_elements);
   parallel_for(threads, ceil_div(count, grain),
                [&](int64_t task, int) { body(task * grain, std::min(count, (task + 1) * grain)); });
 }

@@ -118,11 +118,7 @@ void multiply_tiles(const Queue& queue, const Product& product, const TileLoader
   const Partition parts = partition(ceil_div(threads, product.groups), product.rows, size.rows, layout.panels,
                                     kMaxTileColumns / layout.format.width);
   const int64_t group_tasks = int64_t{parts.row_blocks} * parts.panel_blocks;
-  const int64_t tasks = group_tasks * product.groups, share = ceil_div(tasks, threads);
-  parallel_for(threads, share * threads, [&](int64_t turn, int worker) {
-    // Threads mostly take turns, so this gives each a stretch of neighbouring tiles, whose inputs overlap.
-    const int64_t index = turn % threads * share + turn / threads;
-    if (index >= tasks) return;
+  parallel_for(threads, group_tasks * product.groups, [&](int64_t index, int worker) {
     const int first_row = static_cast<int>(index % parts.row_blocks) * parts.block_rows;
     const int first_panel = static_cast<int>(index % group_tasks / parts.row_blocks) * parts.block_panels;
     const Task task{static_cast<int>(index / group_tasks),

@@ -92,8 +92,8 @@ struct CudnnConv::Session {
 
 bool CudnnConv::suits(const Filter& filter) {
   const Window& window = filter.params.window;
-  return filter.device.is_cuda() && window.y.pad_before == window.y.pad_after &&
-         window.x.pad_before == window.x.pad_after;
+  return filter.device.is_cuda() && filter.params.padding == Padding::given &&
+         window.y.pad_before == window.y.pad_after && window.x.pad_before == window.x.pad_after;
 }
 
 CudnnConv::CudnnConv(const cudnn::Api& api, const Filter& filter, const ConstView& weight, const ConstView& bias)
@@ -156,7 +156,7 @@ void CudnnConv::launch(const Queue& queue, const ConvTensors& io, const Choice& 
   }
   // cuDNN has no other activation here, and lets f16 overflow to infinity without a flag.
   const Activation activation = filter_.params.activation;
-  if (filter_.dtype == DType::f16 || activation == Activation::relu6 || activation == Activation::sigmoid) {
+  if (filter_.dtype == DType::f16 || (activation != Activation::identity && activation != Activation::relu)) {
     elementwise(queue, {.activation = activation}, {.input = io.output, .output = io.output});
   }
 }
@@ -197,7 +197,8 @@ void CudnnConv::tune(const Shape& input, bool residual) const {
   // Only its holder changes the choices, so they can be read under it too.
   const std::lock_guard tuning(tuning_mutex_);
   const auto known = [&](const auto& entry) { return entry.first == input; };
-  if (input.count() == 0 || choices_.size() == kMaxSizes || std::any_of(choices_.begin(), choices_.end(), known))
+  if (input.rank() != 4 || input.count() == 0 || choices_.size() == kMaxSizes ||
+      std::any_of(choices_.begin(), choices_.end(), known))
     return;
   std::unique_ptr<Choice> choice;
   try {
@@ -214,7 +215,7 @@ void CudnnConv::run(const Queue& queue, const ConvTensors& io) const {
     return reinterpret_cast<uintptr_t>(pointer) % kScratchAlignment == 0;
   };
   const Choice* choice = choice_for(io.input.shape);
-  if (!choice || !aligned(io.input.data) || !aligned(io.residual.data) || !aligned(io.output.data)) {
+  if (!choice || io.slot.all > 0 || !aligned(io.input.data) || !aligned(io.residual.data) || !aligned(io.output.data)) {
     return conv(queue, filter_, io);
   }
   checked_problem(queue, filter_, io);

@@ -158,9 +158,10 @@ void multiply_tiles(const Queue& queue, const Product& product, const Problem& p
                     const TileOverride& forced) {
   const TilePlan plan = choose_plan(kTiles, product, queue.device, gather_cost, forced);
   const Epilogue& epilogue = product.epilogue;
-  const TileLaunch arguments{
-      product, step_count(product.dtype, product.depth), plan.splits, reinterpret_cast<float*>(queue.scratch.data()),
-      product.columns % kChunkElements<T> == 0 && chunk_aligned({epilogue.output, epilogue.residual, epilogue.bias})};
+  const TileLaunch arguments{product, step_count(product.dtype, product.depth), plan.splits,
+                             reinterpret_cast<float*>(queue.scratch.data()),
+                             product.columns % kChunkElements<T> == 0 && epilogue.row_stride % kChunkElements<T> == 0 &&
+                                 chunk_aligned({epilogue.output, epilogue.residual, epilogue.bias})};
   launch_tile<T, kTiles, Loader>(queue, plan.tile, arguments, problem);
   if (plan.splits > 1) finish_splits(queue, arguments);
 }

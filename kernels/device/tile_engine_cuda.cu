@@ -1,3 +1,5 @@
+#include <numeric>
+
 #include "kernels/device/tile_engine.cuh"
 
 namespace ws::cuda {
@@ -22,8 +24,8 @@ void finish_splits(const Queue& queue, const TileLaunch& arguments) {
   const Product& product = arguments.product;
   const Epilogue& epilogue = product.epilogue;
   const int64_t columns = int64_t{product.groups} * product.columns;
-  with_widest_access(product.dtype, columns, {epilogue.output, epilogue.residual, epilogue.bias},
-                     [&]<class T, int kWidth>(T, Width<kWidth>) {
+  with_widest_access(product.dtype, std::gcd(columns, epilogue.row_stride),
+                     {epilogue.output, epilogue.residual, epilogue.bias}, [&]<class T, int kWidth>(T, Width<kWidth>) {
                        launch(queue, thread_per_item(columns * product.rows / kWidth), add_splits<T, kWidth>,
                               arguments);
                      });

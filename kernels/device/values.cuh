@@ -108,13 +108,21 @@ __device__ __forceinline__ float clamp(float value, float low, float high) { ret
 // Branches once for all the values, which the compiler does not arrange by itself.
 template <int kWidth>
 __device__ __forceinline__ Values<kWidth> activate(Values<kWidth> values, Activation activation) {
-  if (activation == Activation::sigmoid) {
-#pragma unroll
-    for (float& value : values.at) value = __fdividef(1.0f, 1.0f + expf(-value));
-  } else if (activation != Activation::identity) {
+  if (activation == Activation::identity) return values;
+  if (activation == Activation::relu || activation == Activation::relu6) {
     const float ceiling = activation == Activation::relu6 ? 6.0f : INFINITY;
 #pragma unroll
     for (float& value : values.at) value = clamp(value, 0.0f, ceiling);
+  } else if (activation == Activation::hard_swish) {
+#pragma unroll
+    for (float& value : values.at) value *= clamp(value * (1.0f / 6) + 0.5f, 0.0f, 1.0f);
+  } else if (activation == Activation::gelu) {
+#pragma unroll
+    for (float& value : values.at) value *= 0.5f + 0.5f * erff(value * 0.70710678f);
+  } else {
+#pragma unroll
+    for (float& value : values.at)
+      value = __fdividef(activation == Activation::silu ? value : 1.0f, 1.0f + expf(-value));
   }
   return values;
 }

@@ -118,6 +118,26 @@ TEST_CASE("ReLU passes NaN through") {
   });
 }
 
+TEST_CASE("every activation is within 1e-6 at every size of input, and keeps NaN") {
+  std::vector<double> values{-1e30, -200, -90, 90, 200, 1e30};
+  for (int i = -1024; i <= 1024; ++i) values.push_back(i / 64.0);
+  const Tensor input = rounded(Tensor({1, 1, std::ssize(values), 1}, values), DType::f32);
+  for (const Activation activation :
+       {Activation::sigmoid, Activation::hard_swish, Activation::silu, Activation::gelu}) {
+    INFO(std::string(activation_name(activation)));
+    reference::Conv conv{{}, {}, 1, activation_name(activation), input, Tensor({1, 1, 1, 1}, 1)};
+    Rig rig(test_device());
+    const Tensor actual = ConvCall(rig, {{}, 1, activation}, conv, DType::f32).run(), expected = conv.output();
+    int wrong = 0;
+    for (int64_t i = 0; i < input.shape.count(); ++i) {
+      wrong += !(std::abs(actual[i] - expected[i]) <= 1e-6 * std::max(1.0, std::abs(expected[i])));
+    }
+    CHECK(wrong == 0);
+    conv.input[0] = NAN;
+    CHECK(std::isnan(ConvCall(rig, {{}, 1, activation}, conv, DType::f32).run()[0]));
+  }
+}
+
 TEST_CASE("conv says what is wrong with a call") {
   const ConvCase example{"", {1, 4, 4, 8}, 8, {square_window(3)}};
   const reference::Conv data = seeded_conv(example, DType::f32);

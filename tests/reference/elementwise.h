@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <string>
 
@@ -9,6 +10,9 @@ namespace ws::reference {
 
 inline double activate(double value, const std::string& name) {
   if (name == "sigmoid") return 1 / (1 + std::exp(-value));
+  if (name == "hard_swish") return value * std::clamp(value / 6 + 0.5, 0.0, 1.0);
+  if (name == "silu") return value / (1 + std::exp(-value));
+  if (name == "gelu") return value * (1 + std::erf(value / std::sqrt(2.0))) / 2;
   if (name != "identity" && value < 0) return 0;
   return name == "relu6" && value > 6 ? 6 : value;
 }

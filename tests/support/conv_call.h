@@ -11,7 +11,7 @@
 namespace ws::testing {
 
 inline const char* activation_name(Activation activation) {
-  constexpr const char* kNames[] = {"identity", "relu", "relu6", "sigmoid"};
+  constexpr const char* kNames[] = {"identity", "relu", "relu6", "sigmoid", "hard_swish", "silu", "gelu"};
   return kNames[static_cast<int>(activation)];
 }
 
