@@ -8,7 +8,7 @@ struct ws_model {
   std::shared_ptr<const ws::Model> model;
   std::string path, device_name;
   std::function<void(const std::string&)> log;
-  std::vector<const char*> input_names, output_names;
+  std::vector<const char*> input_names, output_names, labels;
   ws_model_info info;
 };
 

@@ -132,6 +132,8 @@ typedef struct ws_model_info {
   size_t input_count, output_count;
   const char* const* input_names;
   const char* const* output_names;
+  size_t label_count;
+  const char* const* labels; /* The names of its classes, or its alphabet, in UTF-8. */
 } ws_model_info;
 
 WS_API ws_status ws_model_get_info(const ws_model* model, const ws_model_info** info);
@@ -178,11 +180,16 @@ WS_API ws_status ws_context_layer_times(ws_context* context, const ws_layer_time
 
 /* ---- Tensors to tensors: in the model's order, in its source's layout (NCHW), floats in any type ---- */
 
-/* Sets each output's shape, and its dtype to WS_F32 or WS_I64. Only the inputs' shapes are read. */
+/* Sets each output's shape, and its dtype to WS_F32, WS_U8 or WS_I64. Only the inputs' shapes are read. Where a size
+ * depends on the data, as after NonMaxSuppression, this gives the largest that it can be. */
 WS_API ws_status ws_measure_outputs(const ws_context* context, const ws_tensor* inputs, size_t input_count,
                                     ws_tensor* outputs, size_t output_count);
 WS_API ws_status ws_run(ws_context* context, const ws_tensor* inputs, size_t input_count, const ws_tensor* outputs,
                         size_t output_count);
+/* As ws_run, and the only call that takes a model whose sizes depend on the data. The outputs come with their measured
+ * shapes and leave with their true ones, dense from the start of their memory. */
+WS_API ws_status ws_run_varying(ws_context* context, const ws_tensor* inputs, size_t input_count, ws_tensor* outputs,
+                                size_t output_count);
 WS_API ws_status ws_run_enqueue(ws_context* context, const ws_tensor* inputs, size_t input_count,
                                 const ws_tensor* outputs, size_t output_count, void* stream, int32_t* overflow);
 

@@ -4,7 +4,7 @@
 #include "kernels/deform_conv/deform_conv.h"
 #include "kernels/offset_conv/offset_conv.h"
 #include "layers/attributes.h"
-#include "layers/table.h"
+#include "layers/map_layers.h"
 
 namespace ws {
 namespace {

@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "kernels/offset_conv/offset_conv.h"
-#include "layers/batch_norm.h"
 
 namespace ws {
 namespace {
@@ -14,29 +13,13 @@ bool has_epilogue(const Node& node) {
   return is_conv(node) || node.op == "add" || node.op == "subtract" || node.op == "multiply" || node.op == "batch_norm";
 }
 
-// The scaled weights get new names, because another node may share the old ones.
-void fold_batch_norm(ModelFile& model, Node& conv, const Node& norm) {
-  NodeReader reader(norm, model, {}, DType::f32), conv_reader(conv, model, {}, DType::f32);
-  ChannelAffine affine = read_batch_norm(reader);
-  const ConstView weight = conv_reader.weight("weight"), bias = conv_reader.optional_weight("bias");
-  const int64_t outputs = std::ssize(affine.scale), depth = weight.shape[1] * weight.shape[2] * weight.shape[3];
-  require_tensor("weight", weight, DType::f32, {outputs, weight.shape[1], weight.shape[2], weight.shape[3]});
-  if (bias.data) require_tensor("bias", bias, DType::f32, {outputs});
-  std::vector<float> scaled(weight.as<float>(), weight.as<float>() + outputs * depth);
-  for (int64_t output = 0; output < outputs; ++output) {
-    for (int64_t i = 0; i < depth; ++i) scaled[output * depth + i] *= affine.scale[output];
-    if (bias.data) affine.shift[output] += bias.as<float>()[output] * affine.scale[output];
-  }
-  model.add_tensor(conv.weights["weight"] = norm.outputs[0] + ".folded_weight", weight.shape, std::move(scaled));
-  model.add_tensor(conv.weights["bias"] = norm.outputs[0] + ".folded_bias", {outputs}, std::move(affine.shift));
-}
-
 // Makes `producer` do the work of `consumer` too, if it can. `operand` is the consumer's input that it makes.
 bool absorb(ModelFile& model, Node& producer, const Node& consumer, size_t operand) {
   if (!has_epilogue(producer) || producer.attributes.contains("activation")) return false;
   const bool plain_conv = is_conv(producer) && !producer.attributes.contains("residual");
   if (plain_conv && consumer.op == "batch_norm") {
-    concerning(consumer.name, [&] { fold_batch_norm(model, producer, consumer); });
+    NodeReader norm(consumer, model, {}, DType::f32);
+    concerning(consumer.name, [&] { fold_affine(model, producer, read_batch_norm(norm), consumer.outputs[0]); });
   } else if (plain_conv && consumer.op == "add" && consumer.inputs.size() == 2) {
     producer.inputs.push_back(consumer.inputs[1 - operand]);
     producer.attributes["residual"] = int64_t{1};
@@ -93,6 +76,31 @@ void absorb_offsets(const ModelFile& model, Node& node, const Producer& only_for
 }
 
 }  // namespace
+
+void fold_affine(ModelFile& model, Node& conv, ChannelAffine affine, const std::string& name) {
+  NodeReader reader(conv, model, {}, DType::f32);
+  const ConstView weight = reader.weight("weight"), bias = reader.optional_weight("bias");
+  const Shape& shape = weight.shape;
+  const int64_t outputs = std::ssize(affine.scale), taps = shape[2] * shape[3];
+  // A transposed convolution's weights are [in, out / groups, ...].
+  const int64_t groups = conv.op == "conv_transpose" ? reader.integer("groups", 1) : 0;
+  require_tensor("weight", weight, DType::f32,
+                 {groups > 0 ? round_up(shape[0], groups) : outputs, groups > 0 ? outputs / groups : shape[1], shape[2],
+                  shape[3]});
+  if (bias.data) require_tensor("bias", bias, DType::f32, {outputs});
+  std::vector<float> scaled(weight.as<float>(), weight.as<float>() + shape.count());
+  for (int64_t row = 0; row < shape[0]; ++row) {
+    for (int64_t column = 0; column < shape[1]; ++column) {
+      const float scale = affine.scale[groups > 0 ? row / (shape[0] / groups) * shape[1] + column : row];
+      for (float& value : std::span(scaled).subspan((row * shape[1] + column) * taps, taps)) value *= scale;
+    }
+  }
+  for (int64_t output = 0; bias.data && output < outputs; ++output) {
+    affine.shift[output] += bias.as<float>()[output] * affine.scale[output];
+  }
+  model.add_tensor(conv.weights["weight"] = name + ".folded_weight", shape, std::move(scaled));
+  model.add_tensor(conv.weights["bias"] = name + ".folded_bias", {outputs}, std::move(affine.shift));
+}
 
 void optimize(ModelFile& model) {
   Graph& graph = model.graph;

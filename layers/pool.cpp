@@ -1,7 +1,7 @@
 #include "kernels/pool/pool.h"
 
 #include "layers/attributes.h"
-#include "layers/table.h"
+#include "layers/map_layers.h"
 
 namespace ws {
 namespace {

@@ -1,6 +1,6 @@
 #include "kernels/resize/resize.h"
 
-#include "layers/table.h"
+#include "layers/map_layers.h"
 
 namespace ws {
 namespace {

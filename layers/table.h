@@ -7,17 +7,13 @@ namespace ws {
 
 const LayerTable& layer_table();
 
-std::unique_ptr<Layer> make_conv(NodeReader& node);
 std::unique_ptr<Layer> make_crow(NodeReader& node);
 std::unique_ptr<Layer> make_ctc_decode(NodeReader& node);
 std::unique_ptr<Layer> make_ctc_loss(NodeReader& node);
-std::unique_ptr<Layer> make_elementwise(NodeReader& node);
 std::unique_ptr<Layer> make_locality_nms(NodeReader& node);
 std::unique_ptr<Layer> make_lstm(NodeReader& node);
 std::unique_ptr<Layer> make_nms(NodeReader& node);
 std::unique_ptr<Layer> make_normalize(NodeReader& node);
-std::unique_ptr<Layer> make_pool(NodeReader& node);
-std::unique_ptr<Layer> make_resize(NodeReader& node);
 std::unique_ptr<Layer> make_roi(NodeReader& node);
 
 }  // namespace ws

@@ -35,6 +35,7 @@ void Context::prepare(const RunSize& largest, std::span<std::byte> memory) {
 
 void Context::enqueue(const Job& job, void* stream, int32_t* overflow) {
   require(executor_.is_fixed(), "the context must be prepared before work is enqueued");
+  require(!executor_.varies(), "this model's sizes depend on the data, so it needs a blocking call");
   const DeviceScope scope(model_->device());
   executor_.bind(job.size, 0);
   const Queue queue{model_->device(), stream, executor_.scratch(), overflow};

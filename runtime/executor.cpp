@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "kernels/copy/copy.h"
+
 namespace ws {
 
 size_t Executor::arena_bytes(const RunSize& size) const {
@@ -9,9 +11,12 @@ size_t Executor::arena_bytes(const RunSize& size) const {
 }
 
 std::vector<TensorType> Executor::output_types(const RunSize& size) const {
-  const Program::Sizes sizes = program_.measure(size.inputs, size.scratch_bytes);
+  const Program::Sizes other = size_ == size ? Program::Sizes() : program_.measure(size.inputs, size.scratch_bytes);
   std::vector<TensorType> types;
-  for (const int output : program_.outputs()) types.push_back(sizes.values[output]);
+  for (const int output : program_.outputs()) {
+    const TensorType& type = (size_ == size ? sizes_ : other).values[output];
+    types.push_back({type.dtype, type.shape});
+  }
   return types;
 }
 
@@ -42,32 +47,45 @@ void Executor::fix_arena(const RunSize& largest, std::span<std::byte> memory, si
   fixed_ = true;
 }
 
+bool Executor::fits(const Program::Sizes& sizes) const {
+  return std::equal(sizes.pieces.begin(), sizes.pieces.end(), plan_.sizes.begin(), plan_.sizes.end(),
+                    std::less_equal<>());
+}
+
+std::vector<View> Executor::views_of(std::span<const int> values, size_t first_on_host) const {
+  std::vector<View> views;
+  views.reserve(values.size());
+  for (const int value : values) {
+    const TensorType& type = sizes_.values[value];
+    const int piece = program_.piece_of(value);
+    const void* data = views.size() >= first_on_host ? type.values
+                       : piece == Program::kNoPiece  ? program_.resident(value)
+                                                     : arena_ + plan_.offsets[piece];
+    views.push_back({const_cast<void*>(data), type.dtype, type.shape});
+  }
+  return views;
+}
+
+Executor::StepViews Executor::views_of(const Program::Step& step) const {
+  return {views_of(step.inputs, step.layer->first_planning_input()), views_of(step.outputs)};
+}
+
 void Executor::bind(const RunSize& size, size_t budget) {
   if (size_ == size) return;
-  const Program::Sizes sizes = program_.measure(size.inputs, size.scratch_bytes);
-  if (!std::equal(sizes.pieces.begin(), sizes.pieces.end(), plan_.sizes.begin(), plan_.sizes.end(),
-                  std::less_equal<>())) {
+  Program::Sizes sizes = program_.measure(size.inputs, size.scratch_bytes);
+  if (!fits(sizes)) {
     require(!fixed_, "the input is larger than the context was prepared for");
     std::vector<size_t> both = sizes.pieces;
     for (size_t piece = 0; piece < plan_.sizes.size(); ++piece) both[piece] = std::max(both[piece], plan_.sizes[piece]);
     MemoryPlan plan = plan_memory(program_.lifetimes(), both);
     lay_out(plan.total_bytes <= budget ? std::move(plan) : plan_memory(program_.lifetimes(), sizes.pieces), {}, budget);
   }
-  const auto view_of = [&](int value) {
-    return View{arena_ + plan_.offsets[program_.piece_of(value)], sizes.values[value].dtype, sizes.values[value].shape};
-  };
-  const auto views_of = [&](const std::vector<int>& values) {
-    std::vector<View> views(values.size());
-    std::transform(values.begin(), values.end(), views.begin(), view_of);
-    return views;
-  };
   size_.reset();
+  sizes_ = std::move(sizes);
   inputs_ = views_of(program_.inputs());
   outputs_ = views_of(program_.outputs());
   step_views_.clear();
-  for (const Program::Step& step : program_.steps()) {
-    step_views_.push_back({views_of(step.inputs), views_of(step.outputs)});
-  }
+  for (const Program::Step& step : program_.steps()) step_views_.push_back(views_of(step));
   size_ = size;
 }
 
@@ -82,17 +100,44 @@ void Executor::tune() const {
   }
 }
 
-void Executor::launch(const Queue& queue, Profiler* profiler) const {
-  for (size_t index = 0; index < step_views_.size(); ++index) {
-    const Program::Step& step = program_.steps()[index];
-    const StepViews& views = step_views_[index];
+void Executor::run_step(const Queue& queue, size_t index, Profiler* profiler) const {
+  const Program::Step& step = program_.steps()[index];
+  const StepViews& views = step_views_[index];
+  if (step.work == Program::Work::kernel) {
     const auto run = [&] { step.layer->run_all(queue, views.inputs, views.outputs); };
     concerning(step.name, [&] { profiler ? profiler->measure(queue, step.name, step.op, run) : run(); });
+  } else if (program_.piece_of(step.outputs[0]) != Program::kNoPiece) {
+    put(queue, views.outputs[0].data, sizes_.values[step.outputs[0]].values, views.outputs[0].bytes());
   }
+}
+
+// The arena was laid out for the largest counts, so only the shapes change here.
+void Executor::run_varying_step(const Queue& queue, size_t index, Profiler* profiler) {
+  const Program::Step& step = program_.steps()[index];
+  program_.measure_step(step, sizes_);
+  require(fits(sizes_), "{}: it needs more memory for these results than for the most that there can be", step.name);
+  step_views_[index] = views_of(step);
+  run_step(queue, index, profiler);
+  if (!step.layer->counts_rows()) return;
+  Shape& shape = sizes_.values[step.outputs[0]].shape;
+  std::vector<int64_t> counted(shape.sizes().begin(), shape.sizes().end());
+  copy(queue, counted.data(), step_views_[index].outputs.back().data, sizeof(int64_t));
+  wait(queue);
+  shape = Shape(counted);
+}
+
+void Executor::launch(const Queue& queue, Profiler* profiler) {
+  size_t index = 0;
+  for (; index < program_.first_counting_step(); ++index) run_step(queue, index, profiler);
+  if (!varies()) return;
+  size_.reset();  // The next run starts from the largest sizes again.
+  for (; index < step_views_.size(); ++index) run_varying_step(queue, index, profiler);
+  outputs_ = views_of(program_.outputs());
 }
 
 void Executor::replay(const Queue& queue) {
   constexpr size_t kMaxRecordings = 16;
+  if (varies()) return launch(queue, nullptr);
   const auto found =
       std::find_if(recordings_.begin(), recordings_.end(), [&](const Recording& r) { return r.size == size_; });
   if (found == recordings_.end()) {  // Recording costs more than it saves on a size that never returns.

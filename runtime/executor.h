@@ -26,6 +26,8 @@ class Executor {
   std::vector<TensorType> output_types(const RunSize& size) const;
   size_t owned_bytes() const { return owned_.size(); }
   bool is_fixed() const { return fixed_; }
+  // Whether some sizes depend on the data. A launch then waits for each count, and the outputs are known only after it.
+  bool varies() const { return program_.first_counting_step() < program_.steps().size(); }
 
   // Lays the arena out for `largest`, for good: in `memory`, or if that is null in our own, of at most `budget` bytes.
   void fix_arena(const RunSize& largest, std::span<std::byte> memory, size_t budget);
@@ -37,7 +39,7 @@ class Executor {
   std::span<const View> inputs() const { return inputs_; }
   std::span<const View> outputs() const { return outputs_; }
   void tune() const;
-  void launch(const Queue& queue, Profiler* profiler) const;
+  void launch(const Queue& queue, Profiler* profiler);
   // As launch, but from a CUDA graph once a size has come twice. The queue must be the same every time.
   void replay(const Queue& queue);
 
@@ -52,6 +54,11 @@ class Executor {
   };
 
   void lay_out(MemoryPlan plan, std::span<std::byte> memory, size_t budget);
+  bool fits(const Program::Sizes& sizes) const;
+  std::vector<View> views_of(std::span<const int> values, size_t first_on_host = SIZE_MAX) const;
+  StepViews views_of(const Program::Step& step) const;
+  void run_step(const Queue& queue, size_t index, Profiler* profiler) const;
+  void run_varying_step(const Queue& queue, size_t index, Profiler* profiler);
 
   Device device_;
   Program program_;
@@ -60,6 +67,7 @@ class Executor {
   std::byte* arena_ = nullptr;
   bool fixed_ = false;
   std::optional<RunSize> size_;
+  Program::Sizes sizes_;
   std::vector<View> inputs_, outputs_;
   std::vector<StepViews> step_views_;
   std::list<Recording> recordings_;  // The most recently used first.

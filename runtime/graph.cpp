@@ -7,6 +7,11 @@
 
 namespace ws {
 
+bool is_axis_order(std::span<const int> order) {
+  constexpr int kAxes[Shape::kMaxRank] = {0, 1, 2, 3, 4, 5};
+  return order.size() <= std::size(kAxes) && std::is_permutation(order.begin(), order.end(), kAxes);
+}
+
 void require_valid(const Graph& graph) {
   require(graph.nodes.size() + graph.inputs.size() <= Graph::kMaxNodes, "the graph has {} nodes, expected at most {}",
           graph.nodes.size() + graph.inputs.size(), Graph::kMaxNodes);
@@ -28,6 +33,9 @@ void require_valid(const Graph& graph) {
   }
   for (const std::string& output : graph.outputs)
     require(known.contains(output), "the model has no value named {}", output);
+  for (const auto& [name, order] : graph.axis_orders) {
+    require(is_axis_order(order), "the axis order of {} does not name each axis once", name);
+  }
 }
 
 void drop_dead_nodes(Graph& graph) {

@@ -1,9 +1,10 @@
-// A network as data. Values are named, channels last, and made by exactly one input or node.
+// A network as data. Values are named, channels last unless noted, and made by exactly one input or node.
 #pragma once
 
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <variant>
 #include <vector>
@@ -37,8 +38,11 @@ struct Graph {
   std::vector<GraphInput> inputs;
   std::vector<Node> nodes;  // In an order in which they can run.
   std::vector<std::string> outputs;
+  // For values that are not simply channels last: which of the source model's axes each of ours is.
+  std::map<std::string, std::vector<int>> axis_orders;
 };
 
+bool is_axis_order(std::span<const int> order);
 void require_valid(const Graph& graph);
 // Removes the nodes that no output depends on.
 void drop_dead_nodes(Graph& graph);

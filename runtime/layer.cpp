@@ -51,6 +51,16 @@ std::vector<int> NodeReader::integers(const std::string& name, std::vector<int> 
   return fallback;
 }
 
+std::vector<int64_t> NodeReader::list(const std::string& name) {
+  const auto* values = find<std::vector<int64_t>>(name, "a list of integers");
+  return values ? *values : std::vector<int64_t>();
+}
+
+std::string NodeReader::text(const std::string& name) {
+  const auto* value = find<std::string>(name, "text");
+  return value ? *value : "";
+}
+
 int NodeReader::index_among(const std::string& name, std::initializer_list<std::string_view> names) {
   const auto* value = find<std::string>(name, "text");
   if (!value) return 0;

@@ -13,6 +13,16 @@ namespace ws {
 struct TensorType {
   DType dtype;
   Shape shape;
+  const void* values = nullptr;  // In host memory, if they are known when the size is planned.
+};
+
+// Where a layer's work is done. Those that the host may do have one output and own no device memory.
+enum class Placement {
+  device,
+  anywhere,        // On the host, when a size is planned, if all its inputs are known then.
+  host_if_needed,  // The same, but only if planning needs the result: it may be far larger than the inputs.
+  shapes,          // On the host, from the inputs' shapes alone.
+  constant,        // Nowhere: its type holds its values.
 };
 
 // Immutable once built, and shared by threads. No output or scratch size may fall as an input grows.
@@ -24,6 +34,13 @@ class Layer {
   virtual size_t scratch_bytes(const Device&, std::span<const TensorType>) const { return 0; }
   // An input that the first output may overwrite if nothing reads it later, or -1.
   virtual int reusable_input() const { return -1; }
+  virtual Placement placement() const { return Placement::device; }
+  // The inputs from this one on decide sizes. Their types have `values`, and their views are of host memory.
+  virtual size_t first_planning_input() const { return SIZE_MAX; }
+  // Of a constant: its values on the model's device.
+  virtual const void* resident() const { return nullptr; }
+  // If so, the last output is i64 [1], and only that many rows of the first are results. Later layers get just those.
+  virtual bool counts_rows() const { return false; }
   // Comes before a blocking run, and for the size that a context is prepared for. It may allocate and wait.
   virtual void tune(std::span<const View>) const {}
   virtual void run_all(const Queue& queue, std::span<const View> inputs, std::span<const View> outputs) const = 0;
@@ -50,11 +67,16 @@ class NodeReader {
   const Device& device() const { return device_; }
   DType dtype() const { return dtype_; }
 
+  size_t input_count() const { return node_.inputs.size(); }
   void require_inputs(size_t count) const;
+  bool has(const std::string& name) const { return node_.attributes.contains(name); }
   int integer(const std::string& name, int fallback);
   double real(const std::string& name, double fallback);
   // As many values as `fallback` has.
   std::vector<int> integers(const std::string& name, std::vector<int> fallback);
+  // Of any length; empty if it is absent.
+  std::vector<int64_t> list(const std::string& name);
+  std::string text(const std::string& name);
   // The attribute's place among `names`, as an enum; the first if it is absent.
   template <class Enum>
   Enum choice(const std::string& name, std::initializer_list<std::string_view> names) {

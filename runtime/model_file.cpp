@@ -6,7 +6,23 @@
 
 namespace ws {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Preprocessing, mean, deviation, min_side, max_side)
+void to_json(Json& json, const Preprocessing& photos) {
+  json = {{"mean", photos.mean},
+          {"deviation", photos.deviation},
+          {"min_side", photos.min_side},
+          {"max_side", photos.max_side}};
+  if (photos.bgr) json["bgr"] = true;
+  if (photos.side_multiple != 1) json["side_multiple"] = photos.side_multiple;
+}
+
+void from_json(const Json& json, Preprocessing& photos) {
+  json.at("mean").get_to(photos.mean);
+  json.at("deviation").get_to(photos.deviation);
+  json.at("min_side").get_to(photos.min_side);
+  json.at("max_side").get_to(photos.max_side);
+  photos.bgr = json.value("bgr", false);
+  photos.side_multiple = json.value("side_multiple", 1);
+}
 
 void to_json(Json& json, const GraphInput& input) {
   json = {
@@ -17,8 +33,10 @@ void from_json(const Json& json, GraphInput& input) {
   json.at("name").get_to(input.name);
   json.at("sizes").get_to(input.sizes);
   const auto type = json.at("type").get<std::string>();
-  require(type == "map" || type == "f32" || type == "i64", "input {} has type {}", input.name, type);
-  if (type != "map") input.plain_type = type == "f32" ? DType::f32 : DType::i64;
+  for (const DType plain : {DType::f32, DType::u8, DType::i64}) {
+    if (type == name_of(plain)) input.plain_type = plain;
+  }
+  require(type == "map" || input.plain_type, "input {} has type {}", input.name, type);
 }
 
 void to_json(Json& json, const Node& node) {
@@ -44,7 +62,17 @@ void from_json(const Json& json, Node& node) {
   }
 }
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Graph, inputs, nodes, outputs)
+void to_json(Json& json, const Graph& graph) {
+  json = {{"inputs", graph.inputs}, {"nodes", graph.nodes}, {"outputs", graph.outputs}};
+  if (!graph.axis_orders.empty()) json["axis_orders"] = graph.axis_orders;
+}
+
+void from_json(const Json& json, Graph& graph) {
+  json.at("inputs").get_to(graph.inputs);
+  json.at("nodes").get_to(graph.nodes);
+  json.at("outputs").get_to(graph.outputs);
+  if (json.contains("axis_orders")) json.at("axis_orders").get_to(graph.axis_orders);
+}
 
 void ModelFile::add_tensor(const std::string& name, const Shape& shape, std::vector<float> values) {
   require(std::ssize(values) == shape.count(), "tensor {} has {} values, expected {}", name, values.size(), shape);
@@ -64,6 +92,13 @@ void require_valid(const Preprocessing& preprocessing) {
   require(preprocessing.min_side >= 1 && preprocessing.min_side <= preprocessing.max_side &&
               preprocessing.max_side <= kLargestSide,
           "the longest side is {}, expected {} to {}", preprocessing.max_side, preprocessing.min_side, kLargestSide);
+  require(preprocessing.side_multiple >= 1 && preprocessing.side_multiple <= preprocessing.min_side,
+          "sides are multiples of {}, expected 1 to {}", preprocessing.side_multiple, preprocessing.min_side);
+  for (int c = 0; c < 3; ++c) {
+    require(std::isfinite(preprocessing.mean[c]) && std::isnormal(preprocessing.deviation[c]),
+            "a mean is {} and its deviation {}, expected finite numbers and a deviation other than 0",
+            preprocessing.mean[c], preprocessing.deviation[c]);
+  }
 }
 
 ModelFile parse_model(const SharedBytes& file) {
@@ -77,6 +112,7 @@ ModelFile parse_model(const SharedBytes& file) {
       model.preprocessing = Json::parse(container.text("preprocessing")).get<Preprocessing>();
       require_valid(*model.preprocessing);
     }
+    if (container.metadata.contains("labels")) Json::parse(container.text("labels")).get_to(model.labels);
     return model;
   });
 }
@@ -93,6 +129,7 @@ void write_model(const std::string& path, const ModelFile& model) {
     require_valid(*model.preprocessing);
     container.metadata["preprocessing"] = Json(*model.preprocessing).dump();
   }
+  if (!model.labels.empty()) container.metadata["labels"] = json_text(model.labels);
   for (const Node& node : model.graph.nodes) {
     for (const auto& [role, name] : node.weights) container.tensors[name] = model.tensor(name);
   }
@@ -105,6 +142,7 @@ std::string model_summary(const ModelFile& model) {
   summary["version"] = kFormatVersion;
   summary["checksum"] = model.checksum;
   summary["preprocessing"] = model.preprocessing ? Json(*model.preprocessing) : Json();
+  summary["labels"] = model.labels;
   int64_t parameters = 0;
   Json& tensors = summary["tensors"] = Json::object();
   for (const auto& [name, view] : model.tensors) {

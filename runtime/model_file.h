@@ -13,6 +13,8 @@ namespace ws {
 struct Preprocessing {
   std::array<float, 3> mean, deviation;
   int min_side, max_side;
+  bool bgr = false;  // The model takes blue first, and `mean` and `deviation` are in that order.
+  int side_multiple = 1;
 };
 
 struct ModelFile {
@@ -22,6 +24,7 @@ struct ModelFile {
   std::map<std::string, ConstView> tensors;
   std::vector<std::shared_ptr<const void>> storage;  // Keeps the tensors alive.
   std::string checksum;                              // Of the file that this was read from.
+  std::vector<std::string> labels;                   // The names of its classes, or its alphabet.
 
   void add_tensor(const std::string& name, const Shape& shape, std::vector<float> values);
   const ConstView& tensor(const std::string& name) const;

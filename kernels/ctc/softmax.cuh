@@ -8,11 +8,10 @@ namespace ws::cuda {
 
 // A warp calls it on one frame, which it reads once: each lane rescales its sum when its maximum rises.
 template <int kWidth, class T>
-__device__ __forceinline__ Normalizer warp_normalizer(const CtcFrames& input, const T* scores) {
-  if (!input.has_logits()) return {};
+__device__ __forceinline__ Normalizer warp_normalizer(const T* scores, int classes) {
   float largest = -0x1.fffffep127f, sum = 0;  // Finite, so that -inf minus it is not NaN.
 #pragma unroll 4
-  for (int c = lane_in_warp() * kWidth; c < input.classes; c += kWarpSize * kWidth) {
+  for (int c = lane_in_warp() * kWidth; c < classes; c += kWarpSize * kWidth) {
     const auto values = load<kWidth>(scores + c);
     const float before = largest;
 #pragma unroll
@@ -23,6 +22,11 @@ __device__ __forceinline__ Normalizer warp_normalizer(const CtcFrames& input, co
   }
   const float shift = -warp_least(-largest);
   return {shift, logf(warp_sum(sum * expf(largest - shift)))};
+}
+
+template <int kWidth, class T>
+__device__ __forceinline__ Normalizer warp_normalizer(const CtcFrames& input, const T* scores) {
+  return input.has_logits() ? warp_normalizer<kWidth>(scores, input.classes) : Normalizer{};
 }
 
 // Which frame a warp owns, in a launch with `parts` warps for each.

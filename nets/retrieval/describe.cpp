@@ -8,20 +8,35 @@
 namespace ws {
 namespace {
 
+constexpr std::string_view kNeedsMap =
+    "this model's first output is not a feature map; convert it with --output-tensor naming one";
+
 const Preprocessing& preprocessing_of(const ModelFile& model) {
-  if (!model.preprocessing || model.graph.inputs.size() != 1) {
-    fail(ErrorCode::invalid_argument, "this model does not take photos: it records no preprocessing");
+  if (!model.preprocessing || model.graph.inputs.size() != 1 || model.graph.inputs[0].sizes.size() != 4) {
+    fail(ErrorCode::invalid_argument,
+         "this model does not take photos: it records no preprocessing (give convert --mean and --std)");
   }
   return *model.preprocessing;
 }
 
-// A photo keeps its own size unless it is too large. A side that is too short for the trunk is stretched.
+// A photo keeps its own size unless it is too large. A side that is too short for the trunk is stretched, and so
+// is one that the model fixes.
 RunSize run_size(const Context& context, int height, int width, double scale) {
   const Preprocessing& limits = preprocessing_of(context.model().file());
-  const auto side = [&](int length) {
-    return std::clamp(static_cast<int>(std::lround(length * scale)), limits.min_side, limits.max_side);
+  const GraphInput& input = context.graph().inputs[0];
+  const auto side = [&](int length, int axis) {
+    const int64_t declared = input.sizes[axis + (input.plain_type ? 1 : 2)];
+    if (declared != GraphInput::kAnySize) return static_cast<int>(std::clamp<int64_t>(declared, 1, kMaxImageSide));
+    const auto nearest = static_cast<int>(std::lround(length * scale / limits.side_multiple)) * limits.side_multiple;
+    return std::clamp(nearest, limits.min_side, limits.max_side / limits.side_multiple * limits.side_multiple);
   };
-  return {{{1, side(height), side(width), 3}}, preprocess_scratch_bytes(context.model().device(), width, side(width))};
+  return {{{1, side(height, 0), side(width, 1), 3}},
+          preprocess_scratch_bytes(context.model().device(), width, side(width, 1))};
+}
+
+PixelFormat with_red_and_blue_swapped(PixelFormat format) {
+  using enum PixelFormat;
+  return format == rgb ? bgr : format == bgr ? rgb : format == rgbx ? bgrx : format == bgrx ? rgbx : format;
 }
 
 // With `staging`, the pixels are on the host and are copied there first.
@@ -36,6 +51,7 @@ Job describe_job(const Context& context, const ImageView& image, float* descript
       source.row_bytes = int64_t{image.width} * image.pixel_bytes();
       cuda::copy_rows(queue.stream, staging, image.pixels, source.row_bytes, image.height, image.row_bytes);
     }
+    if (preprocessing.bgr) source.format = with_red_and_blue_swapped(source.format);
     Normalization normalization{};
     std::copy_n(preprocessing.mean.begin(), 3, normalization.mean);
     std::copy_n(preprocessing.deviation.begin(), 3, normalization.deviation);
@@ -52,6 +68,7 @@ Job describe_job(const Context& context, const ImageView& image, float* descript
 Graph descriptor_graph(const ModelFile& model) {
   preprocessing_of(model);
   Graph graph = model.graph;
+  require(!graph.axis_orders.contains(graph.outputs[0]), "{}", kNeedsMap);
   graph.nodes.push_back({"crow", "crow", {graph.outputs[0]}, {"/crow"}});
   graph.nodes.push_back({"normalize", "l2_normalize", {"/crow"}, {"/descriptor"}});
   graph.outputs = {"/descriptor"};
@@ -59,7 +76,11 @@ Graph descriptor_graph(const ModelFile& model) {
 }
 
 int64_t descriptor_size(const Context& context) {
-  return context.executor().output_types(run_size(context, 1, 1, 1))[0].shape.back();
+  const Graph& graph = context.model().file().graph;
+  const RunSize size = run_size(context, 1, 1, 1);
+  require(Executor(context.model(), graph, context.model().dtype()).output_types(size)[0].shape.rank() == 4, "{}",
+          kNeedsMap);
+  return context.executor().output_types(size)[0].shape.back();
 }
 
 RunSize largest_describe_size(const Context& context, int64_t height, int64_t width) {

@@ -81,7 +81,8 @@ TEST_CASE("a graph or an input that cannot run is refused, with the layer's name
     change(model.graph.nodes[0]);
     return make_context(model);
   };
-  CHECK_FAILS(changed([](Node& node) { node.op = "lstm"; }), "layer conv1: this warpsight has no operator lstm");
+  CHECK_FAILS(changed([](Node& node) { node.op = "attention"; }),
+              "layer conv1: this warpsight has no operator attention");
   CHECK_FAILS(changed([](Node& node) { node.attributes.emplace("auto_pad", "same"); }),
               "conv has no attribute auto_pad");
   CHECK_FAILS(changed([](Node& node) { node.attributes.emplace("groups", "two"); }), "groups is not an integer");

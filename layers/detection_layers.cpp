@@ -1,0 +1,7 @@
+#include "layers/detection_layers.h"
+
+namespace ws {
+
+LayerTable detection_layers() { return {}; }
+
+}  // namespace ws
