@@ -36,6 +36,7 @@ Owned<ws_context> describing_context(const std::string& model_path, const Argume
 // Refuses to replace a file that lacks `mark`, as when `-o *.jpg` takes a photo for the output.
 void require_replaceable(const std::string& path, std::string_view mark, std::string_view kind);
 Json inspect_model(const std::string& path);
+std::string model_headline(const Json& model);
 void print_json(const Json& object);
 
 }  // namespace ws::cli

@@ -10,6 +10,14 @@ namespace ws::cli {
 
 inline constexpr int kSuccess = 0, kFailure = 1, kWrongUsage = 2;
 
+struct OnnxArguments {
+  std::vector<std::string> outputs, shapes;
+  std::string labels;
+  std::vector<float> mean, deviation;
+  int white = 0;
+  bool bgr = false;
+};
+
 struct Arguments {
   std::string device = "auto";
   ws_precision precision = WS_PRECISION_AUTO;
@@ -18,6 +26,7 @@ struct Arguments {
 
   std::string source, net, model, index, output;
   int max_side = 0;
+  OnnxArguments onnx;
   std::vector<std::string> inputs, images;
   bool profile = false, dump_layers = false;
 

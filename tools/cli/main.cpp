@@ -60,16 +60,34 @@ class Parser {
     return command;
   }
 
+  void add_onnx_options(CLI::App& convert) {
+    OnnxArguments& onnx = arguments_.onnx;
+    const auto colours = [&](const std::string& name, std::vector<float>& values, const std::string& help) {
+      return convert.add_option(name, values, help)->delimiter(',')->expected(3);
+    };
+    for (CLI::Option* option :
+         {convert.add_option("--output-tensor", onnx.outputs, "Give this tensor in place of the model's outputs"),
+          convert.add_option("--shape", onnx.shapes, "Fix an input's size, as in x=1,3,224,224"),
+          convert.add_option("--labels", onnx.labels, "A text file with a name for each class"),
+          colours("--mean", onnx.mean, "The model takes photos, minus these three numbers"),
+          colours("--std", onnx.deviation, "and divided by these"),
+          convert.add_option("--white", onnx.white, "Pixels run from 0 to this before that. Default: 1")
+              ->check(CLI::IsMember({1, 255})),
+          convert.add_flag("--bgr", onnx.bgr, "The model takes blue first")}) {
+      option->allow_extra_args(false)->excludes("--net")->group("For ONNX");
+    }
+  }
+
   void add_model_commands() {
-    CLI::App& convert = add_command(app_, "convert", "Make a .wsm model from pretrained weights", convert_command);
-    convert.add_option("SOURCE", arguments_.source, "A .safetensors file of torchvision, timm or transformers")
-        ->required();
+    CLI::App& convert =
+        add_command(app_, "convert", "Make a .wsm model from an ONNX model or from weights", convert_command);
+    convert.add_option("SOURCE", arguments_.source, "An .onnx file, or with --net a .safetensors file")->required();
     convert.add_option("-o,--output", arguments_.output, "The model to write")->required();
-    convert.add_option("--net", arguments_.net, "The architecture")
-        ->required()
+    convert.add_option("--net", arguments_.net, "The architecture of the weights")
         ->check(CLI::IsMember({"resnet18", "resnet34", "resnet50", "resnet101", "vgg16"}));
     convert.add_option("--max-side", arguments_.max_side, "Shrink larger photos to this. Default: 1024")
         ->check(CLI::Range(64, 16384));
+    add_onnx_options(convert);
 
     add_command(app_, "inspect", "Check a model and list its layers", inspect_command)
         .add_option("MODEL", arguments_.model)

@@ -13,12 +13,6 @@ std::string shape_text(const Json& sizes) {
   return fmt::format("[{}]", fmt::join(parts, ", "));
 }
 
-std::string headline(const Json& model) {
-  return printable(fmt::format("{}: {} layers, {} parameters, checksum {}", model["net"].get<std::string>(),
-                               model["nodes"].size(), model["parameters"].get<int64_t>(),
-                               model["checksum"].get<std::string>()));
-}
-
 void print_layer(const Json& node, const Json& tensors) {
   std::string details;
   if (node["weights"].contains("weight"))
@@ -34,17 +28,10 @@ void print_layer(const Json& node, const Json& tensors) {
 
 }  // namespace
 
-int convert_command(const Arguments& arguments) {
-  require_replaceable(arguments.output, R"("format":"warpsight model")", "a warpsight model");
-  const ws_convert_options options{sizeof(options), arguments.max_side};
-  check(ws_convert_weights(arguments.source.c_str(), arguments.net.c_str(), &options, arguments.output.c_str()));
-  const Json model = inspect_model(arguments.output);
-  if (arguments.json) {
-    print_json({{"model", arguments.output}, {"net", model["net"]}, {"checksum", model["checksum"]}});
-  } else {
-    fmt::print("Wrote {}, a {}\n", printable(arguments.output), headline(model));
-  }
-  return kSuccess;
+std::string model_headline(const Json& model) {
+  return printable(fmt::format("{}: {} layers, {} parameters, checksum {}", model["net"].get<std::string>(),
+                               model["nodes"].size(), model["parameters"].get<int64_t>(),
+                               model["checksum"].get<std::string>()));
 }
 
 int inspect_command(const Arguments& arguments) {
@@ -53,15 +40,16 @@ int inspect_command(const Arguments& arguments) {
     print_json(model);
     return kSuccess;
   }
-  fmt::print("{}\n", headline(model));
+  fmt::print("{}\n", model_headline(model));
   for (const Json& input : model["inputs"])
     fmt::print("input {} {}\n", printable(input["name"].get<std::string>()), shape_text(input["sizes"]));
   for (const Json& output : model["outputs"]) fmt::print("output {}\n", printable(output.get<std::string>()));
   if (const Json& photos = model["preprocessing"]; !photos.is_null()) {
-    fmt::print("photos RGB, mean {}, deviation {}, sides from {} to {}\n", photos["mean"].get<std::vector<float>>(),
-               photos["deviation"].get<std::vector<float>>(), photos["min_side"].get<int>(),
-               photos["max_side"].get<int>());
+    fmt::print("photos {}, mean {}, deviation {}, sides from {} to {}\n", photos.contains("bgr") ? "BGR" : "RGB",
+               photos["mean"].get<std::vector<float>>(), photos["deviation"].get<std::vector<float>>(),
+               photos["min_side"].get<int>(), photos["max_side"].get<int>());
   }
+  if (!model["labels"].empty()) fmt::print("labels {}\n", model["labels"].size());
   for (const Json& node : model["nodes"]) print_layer(node, model["tensors"]);
   return kSuccess;
 }

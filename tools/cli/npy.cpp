@@ -38,7 +38,7 @@ template <class Stored, class T>
 Array read_values(const std::string& header, std::string_view data) {
   const ws_shape shape = parse_shape(field(header, "shape", R"(\(([\d\sL,]*)\))"), data.size() / sizeof(Stored));
   const bool fortran_order = field(header, "fortran_order", "(True|False)") == "True";
-  Array array({nullptr, std::is_integral_v<T> ? WS_I64 : WS_F32, shape});
+  Array array({nullptr, sizeof(T) == 1 ? WS_U8 : std::is_integral_v<T> ? WS_I64 : WS_F32, shape});
   auto* values = reinterpret_cast<T*>(array.bytes.data());
   for (size_t index = 0; index < array.bytes.size() / sizeof(T); ++index) {
     size_t place = fortran_order ? 0 : index;
@@ -70,14 +70,20 @@ Array parse_npy(std::string_view file) {
   if (type == "<f4") return read_values<float, float>(header, data);
   if (type == "<f8") return read_values<double, float>(header, data);
   if (type == "<i4") return read_values<int32_t, int64_t>(header, data);
-  require(type == "<i8", "its type is {}, expected little-endian float16, float32, float64, int32 or int64", type);
+  if (type == "|b1") return read_values<uint8_t, int64_t>(header, data);
+  if (type == "|u1") return read_values<uint8_t, uint8_t>(header, data);
+  require(type == "<i8",
+          "its type is {}, expected bool, uint8, or little-endian float16, float32, float64, int32 or int64", type);
   return read_values<int64_t, int64_t>(header, data);
 }
 
 }  // namespace
 
-Array::Array(const ws_tensor& like) : dtype(like.dtype), shape(like.shape) {
-  size_t count = dtype == WS_I64 ? sizeof(int64_t) : sizeof(float);
+Array::Array(const ws_tensor& like) : dtype(like.dtype), shape(like.shape) { reshape(shape); }
+
+void Array::reshape(const ws_shape& new_shape) {
+  shape = new_shape;
+  size_t count = size_of(static_cast<DType>(dtype));
   for (const int64_t size : sizes()) count *= size;
   bytes.resize(count);
 }
@@ -89,9 +95,11 @@ Array read_npy(const std::string& path) {
 
 std::string npy_header(ws_dtype dtype, std::span<const int64_t> sizes) {
   constexpr char kPadded = 118;  // With the ten bytes before it, this aligns the data to 64 bytes.
-  const std::string text =
-      fmt::format("{{'descr': '<{}', 'fortran_order': False, 'shape': ({}{}), }}", dtype == WS_I64 ? "i8" : "f4",
-                  fmt::join(sizes, ", "), sizes.size() == 1 ? "," : "");
+  const std::string text = fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': ({}{}), }}",
+                                       dtype == WS_I64  ? "<i8"
+                                       : dtype == WS_U8 ? "|u1"
+                                                        : "<f4",
+                                       fmt::join(sizes, ", "), sizes.size() == 1 ? "," : "");
   return fmt::format("{}{}{:<{}}\n", kMagic, std::string{1, 0, kPadded, 0}, text, kPadded - 1);
 }
 

@@ -9,18 +9,20 @@
 
 namespace ws::cli {
 
-// f32 or i64.
+// f32, u8 or i64.
 struct Array {
   ws_dtype dtype;
   ws_shape shape;
   std::vector<char> bytes;
 
   explicit Array(const ws_tensor& like);
+  // Keeps the first values.
+  void reshape(const ws_shape& new_shape);
   std::span<const int64_t> sizes() const { return {shape.sizes, static_cast<size_t>(shape.rank)}; }
   ws_tensor tensor() { return {bytes.data(), dtype, shape}; }
 };
 
-// Little-endian float16, float32, float64, int32 or int64, in C or Fortran order.
+// Bool, uint8, or little-endian float16, float32, float64, int32 or int64, in C or Fortran order.
 Array read_npy(const std::string& path);
 void write_npy(const std::string& path, const Array& array);
 

@@ -45,6 +45,7 @@ std::vector<std::string> wanted_outputs(const ws_model_info& model, const Argume
 
 // A model's names are not to be trusted as paths.
 std::string unique_file_name(std::string name, std::set<std::string>& used) {
+  name.resize(std::min<size_t>(name.size(), 200));
   std::replace_if(
       name.begin(), name.end(), [](unsigned char c) { return !std::isalnum(c) && c != '.' && c != '-'; }, '_');
   while (!used.insert(name).second) name += '_';
@@ -90,8 +91,10 @@ int run_command(const Arguments& arguments) {
   std::vector<Array> outputs(measured.begin(), measured.end());
   // A profile is of the second run; the first pays for touching fresh memory.
   for (int run = 0; run < (arguments.profile ? 2 : 1); ++run) {
-    check(ws_run(context.get(), tensors_of(inputs).data(), inputs.size(), tensors_of(outputs).data(), outputs.size()));
+    measured = tensors_of(outputs);
+    check(ws_run_varying(context.get(), tensors_of(inputs).data(), inputs.size(), measured.data(), measured.size()));
   }
+  for (size_t i = 0; i < outputs.size(); ++i) outputs[i].reshape(measured[i].shape);
 
   std::error_code error;
   std::filesystem::create_directories(arguments.output, error);

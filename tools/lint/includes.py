@@ -6,8 +6,14 @@ from collections.abc import Iterator
 from pathlib import Path
 
 LEVELS = ["kernels", "runtime", "layers", "nets", "api", "tools"]
-# Plumbing that the command shares with the library. Everything else it gets through the C API.
-CLI_MAY_INCLUDE = {"api/warpsight.h", "kernels/core/dtype.h", "kernels/core/error.h", "runtime/file.h"}
+# The ONNX converter, and plumbing that the command shares with the library. Everything else it gets through the C API.
+CLI_MAY_INCLUDE = {
+    "api/warpsight.h",
+    "tools/convert/convert.h",
+    "kernels/core/dtype.h",
+    "kernels/core/error.h",
+    "runtime/file.h",
+}
 REFERENCES_MAY_INCLUDE = {"kernels/core/shape.h"}
 
 

@@ -1,4 +1,5 @@
 import logging
+import math
 import os
 import threading
 from collections.abc import Mapping
@@ -15,28 +16,61 @@ _PRECISIONS = {
     "f16": lib.WS_PRECISION_F16,
     "bf16": lib.WS_PRECISION_BF16,
 }
-_C_TYPES = {"float32": lib.WS_F32, "float16": lib.WS_F16, "uint8": lib.WS_U8, "int64": lib.WS_I64}
+_NUMPY_TYPES: dict[int, np.dtype[Any]] = {
+    lib.WS_F32: np.dtype(np.float32),
+    lib.WS_F16: np.dtype(np.float16),
+    lib.WS_U8: np.dtype(np.uint8),
+    lib.WS_I64: np.dtype(np.int64),
+}
+_C_TYPES = {dtype: code for code, dtype in _NUMPY_TYPES.items()}
 _log = ffi.callback("ws_log_function", lambda _, message: logging.getLogger("warpsight").warning(text(message)))
 
 
 def _host_array(name: str, value: ArrayLike) -> NDArray[Any]:
+    if type(value) is np.ndarray and value.dtype in _C_TYPES and value.flags.carray:
+        return value
     try:
         is_foreign = hasattr(value, "__dlpack__") and not isinstance(value, np.ndarray)
         array = np.from_dlpack(value) if is_foreign else np.asarray(value)  # type: ignore[arg-type]
-        usual = {"f": np.float32, "i": np.int64}.get(array.dtype.kind)
-        array = np.require(array, array.dtype.name if array.dtype.name in _C_TYPES else usual, ["C", "A"])
+        usual = {"f": np.float32, "i": np.int64, "b": np.int64}.get(array.dtype.kind)
+        array = np.require(array, array.dtype if array.dtype in _C_TYPES else usual, ["C", "A"])
     except (BufferError, RuntimeError, TypeError, ValueError) as error:
         raise Error(f"input {name} cannot be read as a NumPy array: {error}") from None
-    if array.dtype.name not in _C_TYPES:
+    if array.dtype not in _C_TYPES:
         raise Error(f"input {name} is {array.dtype}, expected numbers")
     return array
 
 
-def _tensors(arrays: list[NDArray[Any]]) -> Any:
-    return ffi.new(
-        "ws_tensor[]",
-        [(ffi.cast("void*", a.ctypes.data), _C_TYPES[a.dtype.name], shape_fields(a.shape)) for a in arrays],
-    )
+def _shape(tensor: Any) -> list[int]:
+    return list(tensor.shape.sizes)[: tensor.shape.rank]
+
+
+class _Call:
+    """The C arguments for inputs of these shapes and types. A small model runs in less time than making them takes."""
+
+    def __init__(self, context: Any, arrays: list[NDArray[Any]], output_count: int) -> None:
+        self.inputs = ffi.new("ws_tensor[]", [(ffi.NULL, _C_TYPES[a.dtype], shape_fields(a.shape)) for a in arrays])
+        self.outputs = ffi.new("ws_tensor[]", output_count)
+        check(lib.ws_measure_outputs(context, self.inputs, len(arrays), self.outputs, output_count))
+        self.arguments = (context, self.inputs, len(arrays), self.outputs, output_count)
+        self.results = [(_shape(output), _NUMPY_TYPES[output.dtype]) for output in self.outputs]
+        self.tensors = [*self.inputs, *self.outputs]
+        self.output_bytes = ffi.buffer(self.outputs)
+
+    def run(self, arrays: list[NDArray[Any]]) -> list[NDArray[Any]]:
+        results = [np.empty(shape, dtype) for shape, dtype in self.results]
+        for tensor, array in zip(self.tensors, arrays + results, strict=True):
+            tensor.data = ffi.from_buffer(array)
+        measured = self.output_bytes[:]
+        check(lib.ws_run_varying(*self.arguments))
+        if self.output_bytes[:] == measured:
+            return results
+        shapes = [_shape(output) for output in self.outputs]
+        self.output_bytes[:] = measured
+        return [
+            result.ravel()[: math.prod(shape)].reshape(shape).copy()
+            for result, shape in zip(results, shapes, strict=True)
+        ]
 
 
 class Model:
@@ -58,25 +92,21 @@ class Model:
         self.device: str = text(info.device)
         self.inputs: list[str] = [text(info.input_names[i]) for i in range(info.input_count)]
         self.outputs: list[str] = [text(info.output_names[i]) for i in range(info.output_count)]
+        self.labels: list[str] = [text(info.labels[i]) for i in range(info.label_count)]
         self._context = ffi.gc(result_of("ws_context*", lib.ws_context_create, model, ffi.NULL), lib.ws_context_free)
         self._lock = threading.Lock()
+        self._names = set(self.inputs)
+        self._last: tuple[object, _Call] | None = None
 
     def run(self, inputs: Mapping[str, ArrayLike]) -> dict[str, NDArray[Any]]:
         """Takes NumPy arrays, or anything in host memory that speaks DLPack, in the source model's layout."""
-        if not isinstance(inputs, Mapping):
+        if not isinstance(inputs, (dict, Mapping)):
             raise Error(f"the inputs are a {type(inputs).__name__}, expected a dict with the keys {self.inputs}")
-        if set(inputs) != set(self.inputs):
+        if inputs.keys() != self._names:
             raise Error(f"the inputs are {sorted(inputs)}, expected {self.inputs}")
         arrays = [_host_array(name, inputs[name]) for name in self.inputs]
-        given, outputs = _tensors(arrays), ffi.new("ws_tensor[]", len(self.outputs))
+        types = [(array.shape, array.dtype) for array in arrays]
         with self._lock:
-            check(lib.ws_measure_outputs(self._context, given, len(given), outputs, len(outputs)))
-            results = [
-                np.empty(
-                    list(output.shape.sizes)[: output.shape.rank],
-                    np.int64 if output.dtype == lib.WS_I64 else np.float32,
-                )
-                for output in outputs
-            ]
-            check(lib.ws_run(self._context, given, len(given), _tensors(results), len(results)))
-        return dict(zip(self.outputs, results, strict=True))
+            if self._last is None or self._last[0] != types:
+                self._last = types, _Call(self._context, arrays, len(self.outputs))
+            return dict(zip(self.outputs, self._last[1].run(arrays), strict=True))

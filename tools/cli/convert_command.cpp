@@ -1,0 +1,100 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <charconv>
+#include <filesystem>
+#include <sstream>
+
+#include "kernels/core/error.h"
+#include "runtime/file.h"
+#include "tools/cli/client.h"
+#include "tools/cli/terminal.h"
+#include "tools/convert/convert.h"
+
+namespace ws::cli {
+namespace {
+
+// A line of spaces is a label, as in an alphabet. An empty one among the labels might be a class without a name.
+std::vector<std::string> read_labels(const std::string& path) {
+  const SharedBytes file = map_file(path);
+  std::string_view text = file.text();
+  if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
+  std::vector<std::string> labels;
+  for (size_t line = 1, empty_line = 0; !text.empty(); ++line) {
+    const std::string label(text.substr(0, text.find_first_of("\r\n")));
+    text.remove_prefix(std::min(text.size(), label.size() + (text.substr(label.size()).starts_with("\r\n") ? 2 : 1)));
+    if (label.empty()) {
+      if (empty_line == 0 && !labels.empty()) empty_line = line;
+      continue;
+    }
+    require(empty_line == 0, "{}: line {} is empty, which leaves the numbers of the later labels in doubt", path,
+            empty_line);
+    const Json valid_part = Json::parse(Json(label).dump(-1, ' ', false, Json::error_handler_t::ignore));
+    require(valid_part == label && label.find('\0') == std::string::npos, "{}: line {} is not UTF-8", path, line);
+    labels.push_back(label);
+  }
+  require(!labels.empty(), "{} has no labels", path);
+  return labels;
+}
+
+std::pair<std::string, std::vector<int64_t>> parse_shape(const std::string& pair) {
+  std::vector<int64_t> sizes;
+  std::istringstream list(pair.substr(pair.rfind('=') + 1));
+  for (std::string size; std::getline(list, size, ',');) {
+    int64_t& value = sizes.emplace_back(0);
+    const char* end = size.data() + size.size();
+    require(std::from_chars(size.data(), end, value).ptr == end && value > 0, "--shape {} is not as in x=1,3,224,224",
+            pair);
+  }
+  return {pair.substr(0, pair.rfind('=')), sizes};
+}
+
+convert::Options onnx_options(const Arguments& arguments) {
+  const OnnxArguments& given = arguments.onnx;
+  convert::Options options{given.outputs};
+  for (const std::string& pair : given.shapes) options.shapes.insert(parse_shape(pair));
+  if (!given.labels.empty()) options.labels = read_labels(given.labels);
+  if (given.mean.empty() && given.deviation.empty() && given.white == 0 && !given.bgr && arguments.max_side == 0) {
+    return options;
+  }
+  convert::PhotoOptions& photos = options.photos.emplace();
+  photos.bgr = given.bgr;
+  photos.max_side = arguments.max_side;
+  const float white = static_cast<float>(std::max(given.white, 1));
+  for (size_t c = 0; c < 3; ++c) {
+    photos.mean[c] = (given.mean.empty() ? 0 : given.mean[c]) / white;
+    photos.deviation[c] = (given.deviation.empty() ? 1 : given.deviation[c]) / white;
+    require(std::abs(photos.mean[c]) <= 1, "--mean is beyond white, which is {}; see --white", white);
+  }
+  return options;
+}
+
+}  // namespace
+
+int convert_command(const Arguments& arguments) {
+  require_replaceable(arguments.output, R"("format":"warpsight model")", "a warpsight model");
+  if (!arguments.net.empty()) {
+    const ws_convert_options options{sizeof(options), arguments.max_side};
+    check(ws_convert_weights(arguments.source.c_str(), arguments.net.c_str(), &options, arguments.output.c_str()));
+  } else if (std::filesystem::path(arguments.source).extension() == ".safetensors") {
+    report("--net is required for .safetensors weights (see --help)");
+    return kWrongUsage;
+  } else {
+    try {
+      convert::convert_onnx(arguments.source, onnx_options(arguments), arguments.output);
+    } catch (const convert::Refusal& refusal) {
+      report(fmt::format("{} cannot be converted:", arguments.source));
+      for (const std::string& reason : refusal.reasons) fmt::print(stderr, "  {}\n", printable(reason));
+      return kFailure;
+    }
+  }
+  const Json model = inspect_model(arguments.output);
+  if (arguments.json) {
+    print_json({{"model", arguments.output}, {"net", model["net"]}, {"checksum", model["checksum"]}});
+  } else {
+    fmt::print("Wrote {}, {}\n", printable(arguments.output), model_headline(model));
+  }
+  return kSuccess;
+}
+
+}  // namespace ws::cli
