@@ -10,43 +10,60 @@ namespace ws {
 namespace {
 
 ConvParams read_conv_params(NodeReader& node, const ConstView& weight) {
-  return {read_window(node, weight.shape[2], weight.shape[3]), node.integer("groups", 1), read_activation(node)};
+  return {read_window(node, weight.shape[2], weight.shape[3]), node.integer("groups", 1), read_activation(node),
+          read_padding(node)};
 }
 
-// Inputs: the map; if deformable its offsets and, with "mask", its mask; with "residual", that.
+// Inputs: the map; if deformable its offsets and, with "mask", its mask; with "residual", that; with "joined", an
+// output of which other nodes have written other channels.
 class ConvLayer final : public SingleOutputLayer {
  public:
   explicit ConvLayer(NodeReader& node)
       : deformable_(node.op() == "deform_conv"), masked_(deformable_ && node.integer("mask", 0) != 0) {
     const int other_inputs = 1 + deformable_ + masked_;
     residual_ = node.integer("residual", 0) != 0 ? other_inputs : -1;
-    node.require_inputs(other_inputs + (residual_ >= 0));
+    if (!deformable_ && node.has("into")) {
+      const std::vector<int> into = node.integers("into", {0, 0});
+      require(into[1] > 0 && residual_ < 0, "into needs at least one channel, and no residual");
+      slot_ = {into[0], into[1]};
+      if (node.integer("joined", 0) != 0) joined_ = other_inputs;
+    }
+    node.require_inputs(other_inputs + (residual_ >= 0) + (joined_ >= 0));
     const ConstView weight = node.weight("weight");
     const ConvParams params = read_conv_params(node, weight);
     const ConstView bias = node.optional_weight("bias");
     filter_ = deformable_ ? pack_deformable_filter(node.device(), node.dtype(), params, weight, bias)
                           : pack_filter(node.device(), node.dtype(), params, weight, bias);
-    if (!deformable_ && node.device().cudnn && CudnnConv::suits(filter_) && cudnn::installed()) {
+    if (!deformable_ && slot_.all == 0 && node.device().cudnn && CudnnConv::suits(filter_) && cudnn::installed()) {
       cudnn_.emplace(*cudnn::installed(), filter_, weight, bias);
     }
   }
 
   TensorType output_type(std::span<const TensorType> inputs) const override {
-    return {filter_.dtype, conv_shape(filter_, inputs[0].shape)};
+    const Shape shape = conv_shape(filter_, inputs[0].shape, slot_);
+    if (joined_ >= 0) {
+      const TensorType& others = inputs[joined_];
+      require(others.dtype == filter_.dtype && others.shape == shape,
+              "the tensor that it joins is {} {}, expected {} {}", name_of(others.dtype), others.shape,
+              name_of(filter_.dtype), shape);
+    }
+    return {filter_.dtype, shape};
   }
 
   size_t scratch_bytes(const Device& device, std::span<const TensorType>) const override {
     return conv_scratch_bytes(filter_, device);
   }
 
-  int reusable_input() const override { return residual_; }
+  int reusable_input() const override { return std::max(residual_, joined_); }
 
   void tune(std::span<const View> inputs) const override {
     if (cudnn_) cudnn_->tune(inputs[0].shape, residual_ >= 0);
   }
 
   void run(const Queue& queue, std::span<const View> inputs, const View& output) const override {
-    const ConvTensors io{inputs[0], residual_ >= 0 ? inputs[residual_] : View{}, output};
+    const ConvTensors io{inputs[0], residual_ >= 0 ? inputs[residual_] : View{}, output, slot_};
+    if (joined_ >= 0 && inputs[joined_].data != output.data)
+      copy(queue, output.data, inputs[joined_].data, output.bytes());
     if (cudnn_) return cudnn_->run(queue, io);
     if (!deformable_) return conv(queue, filter_, io);
     deform_conv(queue, filter_, io, {inputs[1], masked_ ? inputs[2] : View{}});
@@ -54,7 +71,8 @@ class ConvLayer final : public SingleOutputLayer {
 
  private:
   bool deformable_, masked_;
-  int residual_;
+  int residual_, joined_ = -1;
+  ChannelSlot slot_;
   Filter filter_;
   std::optional<CudnnConv> cudnn_;
 };

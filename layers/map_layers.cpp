@@ -4,10 +4,8 @@ namespace ws {
 
 LayerTable map_layers() {
   return {
-      {"conv", make_conv},
-      {"deform_conv", make_conv},
-      {"pool", make_pool},
-      {"resize", make_resize},
+      {"conv", make_conv},     {"conv_transpose", make_conv_transpose}, {"deform_conv", make_conv}, {"pool", make_pool},
+      {"resize", make_resize}, {"squeeze_excite", make_squeeze_excite},
   };
 }
 

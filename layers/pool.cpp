@@ -12,7 +12,8 @@ class PoolLayer final : public SingleOutputLayer {
     node.require_inputs(1);
     const std::vector<int> kernel = node.integers("kernel", {1, 1});
     params_ = {node.choice<PoolMode>("mode", {"max", "average", "average_with_padding"}),
-               read_window(node, kernel[0], kernel[1]), node.choice<Rounding>("rounding", {"down", "up"})};
+               read_window(node, kernel[0], kernel[1]), node.choice<Rounding>("rounding", {"down", "up"}),
+               read_padding(node)};
   }
 
   TensorType output_type(std::span<const TensorType> inputs) const override {

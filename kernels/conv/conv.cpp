@@ -5,7 +5,10 @@
 namespace ws {
 
 void conv(const Queue& queue, const Filter& filter, const ConvTensors& io, const TileOverride& forced) {
-  const ConvProblem problem = checked_problem(queue, filter, io);
+  run_conv(queue, filter, checked_problem(queue, filter, io), forced);
+}
+
+void run_conv(const Queue& queue, const Filter& filter, const ConvProblem& problem, const TileOverride& forced) {
   if (problem.product.rows == 0) return;
   if (const float* weights = filter.depthwise.as<float>()) {
     return (queue.is_cuda() ? cuda::depthwise_conv : cpu::depthwise_conv)(queue, problem, weights);

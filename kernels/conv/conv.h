@@ -9,6 +9,9 @@ namespace ws {
 // Shape and scratch: conv_shape and conv_scratch_bytes.
 void conv(const Queue& queue, const Filter& filter, const ConvTensors& io, const TileOverride& forced = {});
 
+// For operators that make calls of their own, unchecked. The padding may be negative.
+void run_conv(const Queue& queue, const Filter& filter, const ConvProblem& problem, const TileOverride& forced = {});
+
 namespace cpu {
 void conv(const Queue& queue, const ConvProblem& problem);
 void depthwise_conv(const Queue& queue, const ConvProblem& problem, const float* weights);

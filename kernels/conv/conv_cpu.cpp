@@ -101,11 +101,8 @@ class DenseLoader final : public TileLoader {
 
  private:
   bool is_operand_already(Operand operand) const {
-    const auto plain = [](const WindowAxis& axis) {
-      return axis.size == 1 && axis.stride == 1 && axis.pad_before == 0 && axis.pad_after == 0;
-    };
     const bool whole_pairs = problem_.product.depth % 2 == 0 && reinterpret_cast<uintptr_t>(problem_.input) % 4 == 0;
-    return plain(problem_.window.y) && plain(problem_.window.x) &&
+    return is_pointwise(problem_.window) &&
            (operand == Operand::bf16_pair ? whole_pairs : problem_.product.dtype == DType::f32);
   }
 

@@ -29,11 +29,8 @@ Filter pack_filter(const Device& device, DType dtype, const ConvParams& params, 
                    const ConstView& bias, FilterUse use) {
   require(is_float(dtype), "type is {}, expected f32, f16 or bf16", name_of(dtype));
   require_valid(params.window);
-  const Window& window = params.window;
-  require(params.padding == Padding::given ||
-              (use == FilterUse::dense &&
-               window.y.pad_before + window.y.pad_after + window.x.pad_before + window.x.pad_after == 0),
-          "automatic padding is for dense convolution without pads of its own");
+  require(params.padding == Padding::given || use == FilterUse::dense,
+          "automatic padding is for dense convolution only");
   const Shape& shape = weight.shape;
   require(shape.rank() == 4 && shape.count() > 0, "weight is {}, expected [out, in / groups, height, width]", shape);
   require_tensor("weight", weight, DType::f32, {shape[0], shape[1], params.window.y.size, params.window.x.size});
@@ -86,9 +83,29 @@ size_t conv_scratch_bytes(const Filter& filter, const Device& device) {
                   filter.winograd.data() ? cpu::winograd_scratch_bytes(device, filter.in_channels) : 0);
 }
 
+void require_same_device(const Queue& queue, const Filter& filter) {
+  if (queue.device.cuda_index == filter.device.cuda_index) return;  // Naming the devices would allocate.
+  fail(ErrorCode::invalid_argument, "the filter is on {}, but the call is on {}", filter.device.name(),
+       queue.device.name());
+}
+
+ConvProblem conv_problem(const Queue& queue, const Filter& filter, const void* input, const MapSize& in,
+                         const Window& window, void* output, const MapSize& out) {
+  const int groups = filter.params.groups;
+  const Epilogue epilogue{
+      output, out.channels, queue.overflow, filter.bias.as<float>(), nullptr, filter.params.activation};
+  const Product product{filter.dtype,
+                        static_cast<int>(pixel_count(out)),
+                        groups,
+                        out.channels / groups,
+                        window.taps() * (filter.in_channels / groups),
+                        filter.tiled.data(),
+                        epilogue};
+  return {input, in, out, window, product, filter.sampled.data()};
+}
+
 ConvProblem checked_problem(const Queue& queue, const Filter& filter, const ConvTensors& io) {
-  require(queue.device.cuda_index == filter.device.cuda_index, "the filter is on {}, but the call is on {}",
-          filter.device.name(), queue.device.name());
+  require_same_device(queue, filter);
   const Shape shape = conv_shape(filter, io.input.shape, io.slot);
   require_tensor("input", io.input, filter.dtype, io.input.shape);
   require_tensor("output", io.output, filter.dtype, shape);
@@ -103,15 +120,11 @@ ConvProblem checked_problem(const Queue& queue, const Filter& filter, const Conv
   MapSize out = map_size("output", as_map(filter, shape));
   out.channels = filter.out_channels;
   std::byte* output = io.output.as<std::byte>() + (shape.count() > 0 ? io.slot.first * size_of(filter.dtype) : 0);
-  const Epilogue epilogue{output,           shape.back(),     queue.overflow, filter.bias.as<float>(),
-                          io.residual.data, params.activation};
-  return {io.input.data,
-          map_size("input", input),
-          out,
-          padded_for(input, params.window, params.padding),
-          Product{filter.dtype, static_cast<int>(pixel_count(out)), params.groups, out.channels / params.groups,
-                  params.window.taps() * (filter.in_channels / params.groups), filter.tiled.data(), epilogue},
-          filter.sampled.data()};
+  ConvProblem problem = conv_problem(queue, filter, io.input.data, map_size("input", input),
+                                     padded_for(input, params.window, params.padding), output, out);
+  problem.product.epilogue.row_stride = shape.back();
+  problem.product.epilogue.residual = io.residual.data;
+  return problem;
 }
 
 }  // namespace ws

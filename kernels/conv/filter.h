@@ -60,6 +60,10 @@ struct ConvProblem {
 
 Shape conv_shape(const Filter& filter, const Shape& input, const ChannelSlot& slot = {});
 size_t conv_scratch_bytes(const Filter& filter, const Device& device);
+void require_same_device(const Queue& queue, const Filter& filter);
+// Without a residual, and for an output that has just these channels.
+ConvProblem conv_problem(const Queue& queue, const Filter& filter, const void* input, const MapSize& in,
+                         const Window& window, void* output, const MapSize& out);
 ConvProblem checked_problem(const Queue& queue, const Filter& filter, const ConvTensors& io);
 
 }  // namespace ws

@@ -26,6 +26,8 @@ Window padded_for(const Shape& input, Window window, Padding padding) {
   if (padding == Padding::given) return window;
   require_valid(window);
   const auto pad = [&](WindowAxis& axis, int extent) {
+    require(axis.pad_before == 0 && axis.pad_after == 0, "padding is {} and {}, expected 0 where it is automatic",
+            axis.pad_before, axis.pad_after);
     const int total = greater(0, (ceil_div(extent, axis.stride) - 1) * axis.stride + axis.reach() - extent);
     axis.pad_before = padding == Padding::same_upper ? total / 2 : total - total / 2;
     axis.pad_after = total - axis.pad_before;

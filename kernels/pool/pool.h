@@ -1,5 +1,5 @@
-// Max and average pooling on channels-last maps, with PyTorch's rules. NaN wins a maximum. A window with nothing of
-// the input in it gives 0. Sums are fp32, and results repeat bit for bit.
+// Max and average pooling on channels-last maps, with PyTorch's and ONNX's rules. NaN wins a maximum. A window with
+// nothing of the input in it gives 0. Sums are fp32, and results repeat bit for bit.
 #pragma once
 
 #include "kernels/core/queue.h"
@@ -14,6 +14,7 @@ struct PoolParams {
   PoolMode mode = PoolMode::max;
   Window window;
   Rounding rounding = Rounding::down;
+  Padding padding = Padding::given;
 };
 
 Shape pool_shape(const PoolParams& params, const Shape& input);

@@ -86,6 +86,60 @@ TEST_CASE("conv gives hand-computed values, and may overwrite its residual") {
   });
 }
 
+TEST_CASE("conv pads automatically") {
+  for (const Padding padding : {Padding::same_upper, Padding::same_lower}) {
+    const int upper = padding == Padding::same_upper;
+    const reference::Conv conv = seeded_conv(
+        {"", {1, 6, 7, 4}, 5, {{{3, 2, 1, 1 - upper, upper}, {2, 1, 3, 2 - upper, 1 + upper}}}}, DType::f32);
+    Rig rig(test_device());
+    const ConvParams params{.window = {{3, 2}, {2, 1, 3}}, .padding = padding};
+    CHECK(relative_error(ConvCall(rig, params, conv, DType::f32).run(), conv.output()) <= tolerance(DType::f32));
+  }
+}
+
+TEST_CASE("a pointwise conv takes any rank") {
+  for (const Shape& rows : {Shape{}, Shape{1}, Shape{2, 3}, Shape{1, 2, 1, 2}}) {
+    for_each_storage([&](Rig& rig, DType dtype) {
+      const reference::Conv conv = seeded_conv({"", {1, 1, rows.count(), 40}, 150, {}}, dtype);
+      const auto with = [&](int64_t channels) {
+        std::vector<int64_t> sizes(rows.sizes().begin(), rows.sizes().end());
+        sizes.push_back(channels);
+        return Shape(sizes);
+      };
+      ConvCall call(rig, {}, conv, dtype);
+      call.io.input.shape = with(40);
+      call.io.output.shape = with(150);
+      CHECK(relative_error(call.run(), Tensor(with(150), conv.output().values)) <= tolerance(dtype));
+    });
+  }
+}
+
+TEST_CASE("conv writes its slot of a wider output, and nothing else") {
+  const ConvCase cases[] = {{"1x1", {1, 3, 7, 16}, 16, {}},
+                            {"few outputs", {1, 3, 7, 8}, 8, {square_window(3, 1, 1), 1, Activation::gelu}},
+                            {"Winograd", {1, 12, 16, 16}, 16, {square_window(3, 1, 1)}},
+                            {"depthwise", {1, 3, 9, 16}, 16, {square_window(3, 1, 1), 16}}};
+  for (const ConvCase& example : cases) {
+    for (const DType dtype : kFloatTypes) {
+      const reference::Conv conv = seeded_conv(example, dtype);
+      const Tensor own = conv.output();
+      for (const ChannelSlot slot : {ChannelSlot{8, 32}, ChannelSlot{0, 19}, ChannelSlot{3, 24}}) {
+        INFO(example.name, ", ", std::string(name_of(dtype)), ", from channel ", slot.first);
+        const Shape shape{1, own.shape[1], own.shape[2], slot.all};
+        const Tensor expected = reference::tabulate(shape, [&](int64_t n, int64_t y, int64_t x, int64_t c) {
+          return c >= slot.first && c < slot.first + example.outputs ? own.at(n, y, x, c - slot.first) : 2.0;
+        });
+        Rig rig(test_device());
+        ConvCall call(rig, example.params, conv, dtype);
+        call.io.output = rig.input(Tensor(shape, 2), dtype);
+        call.io.slot = slot;
+        CHECK(relative_error(call.run({.splits = slot.all == 19 ? 2 : 0}), expected) <= tolerance(dtype));
+        CHECK_FAILS(conv_shape(call.filter, example.input, {slot.all - 1, slot.all}), "do not lie within");
+      }
+    }
+  }
+}
+
 TEST_CASE("conv repeats bit for bit") {
   const ConvCase example{"", {1, 6, 6, 64}, 32, {square_window(3, 1, 1)}};
   Rig rig(test_device());

@@ -35,6 +35,19 @@ TEST_CASE("pool agrees with the reference") {
   }
 }
 
+TEST_CASE("pool pads automatically, and a maximum may be minus infinity") {
+  Rig rig(test_device());
+  const Tensor line({1, 1, 5, 1}, {-INFINITY, -INFINITY, 3, 1, 2});
+  const auto pooled = [&](Padding padding) {
+    return run_pool(rig, DType::f32, {PoolMode::max, {{}, {2, 2}}, Rounding::down, padding}, line).values;
+  };
+  CHECK(pooled(Padding::same_upper) == std::vector<double>{-INFINITY, 3, 2});
+  CHECK(pooled(Padding::same_lower) == std::vector<double>{-INFINITY, 3, 2});
+  CHECK(run_pool(rig, DType::f32, {PoolMode::average_with_padding, {{}, {2, 2}}, Rounding::down, Padding::same_lower},
+                 Tensor({1, 1, 3, 1}, {2, 4, 8}))
+            .values == std::vector<double>{1, 6});
+}
+
 TEST_CASE("padding never wins a maximum, and NaN always does") {
   for_each_storage([](Rig& rig, DType dtype) {
     const Tensor result =

@@ -6,7 +6,8 @@
 namespace ws::testing {
 namespace {
 
-Tensor run_resize(Rig& rig, DType dtype, ResizeMode mode, const Tensor& input, int64_t height, int64_t width) {
+template <class Mode>
+Tensor run_resize(Rig& rig, DType dtype, const Mode& mode, const Tensor& input, int64_t height, int64_t width) {
   const View output = rig.output(dtype, {input.shape[0], height, width, input.shape[3]});
   resize(rig.queue(), mode, rig.input(input, dtype), output);
   return rig.read(output);
@@ -29,6 +30,45 @@ TEST_CASE("resize agrees with the reference") {
       });
     }
   }
+}
+
+TEST_CASE("resize follows ONNX's modes, and uses scales as they are given") {
+  const char* const kCoordinates[] = {"asymmetric",         "half_pixel",    "half_pixel_symmetric",
+                                      "pytorch_half_pixel", "align_corners", "tf_half_pixel_for_nn"};
+  const char* const kRoundings[] = {"floor", "ceil", "round_prefer_floor", "round_prefer_ceil", "simple"};
+  const char* const kModes[] = {"nearest", "linear", "cubic"};
+  const auto check = [&](Rig& rig, DType dtype, const Shape& shape, const ResizeParams& params) {
+    const reference::OnnxResize onnx{
+        kModes[static_cast<int>(params.interpolation)], kCoordinates[static_cast<int>(params.coordinates)],
+        kRoundings[static_cast<int>(params.rounding)], params.cubic_a, params.exclude_outside};
+    INFO(onnx.mode, ", ", onnx.coordinates, ", ", onnx.rounding, ", from ", shape.text());
+    const Tensor input = random_tensor(shape, 1, dtype);
+    const Tensor expected = onnx.along(onnx.along(input, 1, params.scale_y), 2, params.scale_x);
+    CHECK(relative_error(run_resize(rig, dtype, params, input, expected.shape[1], expected.shape[2]), expected) <=
+          tolerance(dtype));
+  };
+  Rig rig(test_device());
+  for (int i = 0; i < std::ssize(kCoordinates); ++i) {
+    const auto coordinates = static_cast<ResizeCoordinates>(i);
+    for (int rounding = 0; rounding < std::ssize(kRoundings); ++rounding) {
+      check(rig, DType::f32, {1, 8, 5, 2},
+            {Interpolation::nearest, coordinates, static_cast<ResizeRounding>(rounding), 0, false, 0.5f, 4});
+    }
+    check(rig, DType::f32, {2, 5, 7, 1}, {Interpolation::linear, coordinates, {}, 0, false, 0.375f, 1.75f});
+    check(rig, DType::f32, {2, 5, 7, 3}, {Interpolation::cubic, coordinates, {}, -0.5f, i < 3, 2.5f, 0.625f});
+  }
+  for_each_storage([&](Rig& own, DType dtype) {
+    check(own, dtype, {2, 3, 4, 24}, {Interpolation::cubic, ResizeCoordinates::half_pixel, {}, -0.75f, false, 2, 2});
+  });
+  // More than one of the CPU's strips, of pixels and of channels.
+  check(rig, DType::f32, {1, 40, 70, 1}, {Interpolation::linear, ResizeCoordinates::half_pixel, {}, 0, false, 2, 4});
+  check(rig, DType::f32, {1, 1, 2, 2052}, {Interpolation::linear, ResizeCoordinates::half_pixel, {}, 0, false, 2, 2});
+}
+
+TEST_CASE("a cubic overshoot beyond f16 is flagged") {
+  Rig rig(test_device());
+  run_resize(rig, DType::f16, ResizeParams{Interpolation::cubic}, Tensor({1, 1, 4, 1}, {0, 65504, 65504, 0}), 1, 8);
+  CHECK(rig.overflowed());
 }
 
 TEST_CASE("resize gives hand-computed values") {

@@ -46,6 +46,48 @@ inline Tensor resize(const Tensor& input, const std::string& mode, int64_t heigh
   });
 }
 
+// ONNX's Resize along one axis, with its names for the modes.
+struct OnnxResize {
+  std::string mode, coordinates, rounding = "floor";
+  double cubic_a = -0.75;
+  bool exclude_outside = false;
+
+  double position(double i, double n, double m, double scale) const {
+    if (coordinates == "asymmetric") return i / scale;
+    if (coordinates == "align_corners") return m == 1 ? 0 : i * (n - 1) / (m - 1);
+    if (coordinates == "tf_half_pixel_for_nn") return (i + 0.5) / scale;
+    if (coordinates == "pytorch_half_pixel" && m == 1) return 0;
+    return (i + 0.5) / scale - 0.5 + (coordinates == "half_pixel_symmetric" ? n / 2 * (1 - m / (scale * n)) : 0);
+  }
+
+  double weight(double input, double at, double scale) const {
+    const double d = std::abs(input - at), a = cubic_a;
+    if (mode == "linear") return std::max(0.0, 1 - d);
+    if (mode == "cubic")
+      return d <= 1 ? (a + 2) * d * d * d - (a + 3) * d * d + 1 : d < 2 ? a * (d - 1) * (d - 2) * (d - 2) : 0;
+    if (rounding == "round_prefer_floor") return input == std::ceil(at - 0.5);
+    if (rounding == "round_prefer_ceil") return input == std::floor(at + 0.5);
+    return input == (rounding == "ceil" || (rounding == "simple" && scale < 1) ? std::ceil(at) : std::floor(at));
+  }
+
+  Tensor along(const Tensor& input, int axis, double scale) const {
+    const int64_t n = input.shape[axis], m = static_cast<int64_t>(static_cast<double>(n) * scale);
+    const Shape shape{input.shape[0], axis == 1 ? m : input.shape[1], axis == 2 ? m : input.shape[2], input.shape[3]};
+    return tabulate(shape, [&](int64_t image, int64_t i, int64_t j, int64_t c) {
+      const double at =
+          position(static_cast<double>(axis == 1 ? i : j), static_cast<double>(n), static_cast<double>(m), scale);
+      double sum = 0, total = 0;
+      for (int64_t p = std::llround(at) - 2; p <= std::llround(at) + 2; ++p) {
+        const int64_t q = std::clamp<int64_t>(p, 0, n - 1);
+        const double share = exclude_outside && p != q ? 0 : weight(static_cast<double>(p), at, scale);
+        sum += share * input.at(image, axis == 1 ? q : i, axis == 2 ? q : j, c);
+        total += share;
+      }
+      return sum / total;
+    });
+  }
+};
+
 // `rgb` is [1, h, w, 3] in 0..255.
 inline Tensor preprocess(const Tensor& rgb, const float (&mean)[3], const float (&deviation)[3], int64_t height,
                          int64_t width) {
