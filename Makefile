@@ -36,7 +36,7 @@ python: all .venv/requirements-dev.txt
 	$(BIN)/pip install --quiet --no-build-isolation --no-deps --force-reinstall .
 
 test-python: python
-	cmake --build build -j $(JOBS) --target example-search
+	cmake --build build -j $(JOBS) --target example-search warpsight-simt-tests
 	$(BIN)/pytest
 
 lint: build/CMakeCache.txt .venv/requirements-dev.txt

@@ -1,14 +1,18 @@
 """Builds small ONNX graphs, converts them, and compares us with ONNX Runtime."""
 
 import io
+import os
+import subprocess
 import warnings
 
 import numpy as np
 import onnx
 import onnxruntime
 import torch
+from command import BUILD, json_lines
 from command import warpsight as command
 from onnx import helper, numpy_helper
+from safetensors.numpy import save_file
 from support import relative_error
 
 import warpsight
@@ -79,3 +83,24 @@ def assert_matches_peer(model, folder, *feeds, tolerance=1e-4, **options):
         for actual, expected in zip(ours.run(feed).values(), theirs.run(None, feed), strict=True):
             assert_same(actual, expected, tolerance)
     return path
+
+
+def assert_emulated_matches_peer(model, folder, feed, precision="f32", tolerance=1e-4):
+    """On the CUDA path, in the emulator."""
+    convert(model, folder)
+    session = peer(model)
+    expected = dict(zip((output.name for output in session.get_outputs()), session.run(None, feed), strict=True))
+    tensors = {name: np.ascontiguousarray(value) for name, value in (feed | expected).items()}
+    save_file(tensors, folder / "case.safetensors", {"precision": precision, "tolerance": str(tolerance)})
+    arguments = ["--device=cuda", "--no-skip", "--test-case=the model in WARPSIGHT_CASE*"]
+    environment = os.environ | {"WARPSIGHT_CASE": str(folder)}
+    result = subprocess.run(
+        [BUILD / "bin" / "warpsight-simt-tests", *arguments], capture_output=True, text=True, env=environment
+    )
+    assert result.returncode == 0 and "1 passed" in result.stdout, result.stdout + result.stderr
+
+
+def layers(path):
+    """The model's operators, without its constants."""
+    (summary,) = json_lines("inspect", path)
+    return [layer for layer in summary["nodes"] if layer["op"] != "constant"]

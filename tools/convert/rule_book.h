@@ -5,7 +5,7 @@
 
 namespace ws::convert {
 
-inline constexpr int kFirstOpset = 7, kLastOpset = 25;
+inline constexpr int kFirstOpset = 7, kLastOpset = 27;
 
 // Null if there is none.
 const Rule* rule_for(const std::string& op);
