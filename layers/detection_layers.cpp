@@ -2,6 +2,6 @@
 
 namespace ws {
 
-LayerTable detection_layers() { return {}; }
+LayerTable detection_layers() { return {{"matmul", make_matmul}}; }
 
 }  // namespace ws

@@ -7,4 +7,6 @@ namespace ws {
 
 LayerTable detection_layers();
 
+std::unique_ptr<Layer> make_matmul(NodeReader& node);
+
 }  // namespace ws
