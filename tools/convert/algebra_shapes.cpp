@@ -211,6 +211,7 @@ Value padded(const Value& value, const Value& pads, const std::string& mode, dou
 }
 
 Value guarded(const Value& value, const Value& condition, const std::string& reason) {
+  require(*static_cast<const int64_t*>(condition.stored.values) != 0, "{}", reason);
   if (condition.is_constant()) return value;
   return value.net->add({"expect", {value, reshaped(condition, {1})}, {{"reason", reason}}});
 }

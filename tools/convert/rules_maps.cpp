@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "kernels/formula/elements.h"
 #include "tools/convert/call.h"
 
 namespace ws::convert {
@@ -35,6 +36,7 @@ Value convolution(const Call& call, const std::string& op, Attributes attributes
               spatial_list(call, "kernel_shape", axes, 1) == Integers{weight.shape()[2], weight.shape()[3]},
           "kernel_shape is not that of its weights, {}", call[1].shape());
   attributes.merge(window_attributes(call, axes));
+  if (attributes.contains("output_size")) attributes.erase("pads");  // By ONNX's rule, the size decides them.
   attributes["groups"] = call.integer("group", 1);
   return with_rank_of(
       call[0],
@@ -86,13 +88,15 @@ Value resize(const Call& call) {
   Value target = resize_target(call);
   require_supported(target.known != Known::when_run, "its scales or sizes come from the data");
   require(target.shape() == Shape{call[0].rank()}, "it has {} scales or sizes for {}", target.shape(), call[0].shape());
-  const auto scale_of = [&](int axis) {  // In the example.
-    return target.is_float() ? static_cast<const float*>(target.stored.values)[axis]
-                             : static_cast<float>(static_cast<const int64_t*>(target.stored.values)[axis]) /
-                                   static_cast<float>(call[0].shape()[axis]);
-  };
-  const bool is_channels_last = axes == 2 && scale_of(1) != 1;  // As TensorFlow has it.
-  const bool shrinks = std::max(scale_of(call[0].rank() - 2), scale_of(call[0].rank() - 1)) <= 1;
+  // TensorFlow's channels come last, which shows in the example as a second axis that changes.
+  const auto second = read_element<double>(target.stored.values, target.stored.dtype, 1);
+  const bool is_channels_last = axes == 2 && second != static_cast<double>(target.is_float() ? 1 : call[0].shape()[1]);
+  if (target.is_float() && call.text("coordinate_transformation_mode", "") == "align_corners") {
+    const Value is_whole = formula("multiply x0 x1; floor t0; equal t0 t1", {shape_of(call[0]), target}, Kind::i64);
+    target =
+        guarded(target, reduced(is_whole, "min", {0}),
+                "its scales give a fractional size, for which ONNX and ONNX Runtime align the corners differently");
+  }
   if (axes == 1) {
     const Value unit = target.is_float() ? call.net.floats({1}, {1}) : call.net.list({1});
     target = picked(concatenated({target, unit}, 0), {0, 1, 3, 2});
@@ -103,9 +107,7 @@ Value resize(const Call& call) {
   Attributes attributes{
       {"mode", mode == "linear" ? "bilinear" : mode},
       {"coordinates", call.text("coordinate_transformation_mode", is_old ? "asymmetric" : "half_pixel")},
-      {"rounding", call.text("nearest_mode", !is_old   ? "round_prefer_floor"
-                                             : shrinks ? "ceil"
-                                                       : "floor")},
+      {"rounding", call.text("nearest_mode", is_old ? "simple" : "round_prefer_floor")},
       {"cubic_a", call.real("cubic_coeff_a", -0.75)},
       {"exclude_outside", call.integer("exclude_outside", 0)}};
   return with_rank_of(call[0], call.net.add({"resize", {map, in_stored_order(target, map)}, attributes}));

@@ -79,10 +79,10 @@ Values split(const Call& call) {
     results.push_back(sliced(call[0], {axis}, start, end));
     start = end;
   }
-  if (!is_given) return results;
-  const Value adds_up = formula("equal x0 x1", {start, whole});
-  require(*static_cast<const int64_t*>(adds_up.stored.values) != 0, "its parts do not add up to the size of the axis");
-  results[0] = guarded(results[0], adds_up, "the parts of a Split do not add up to this size");
+  if (is_given) {
+    results[0] =
+        guarded(results[0], formula("equal x0 x1", {start, whole}), "its parts do not add up to the axis's size");
+  }
   return results;
 }
 
