@@ -16,10 +16,13 @@ using Branch = std::shared_ptr<const OnnxGraph>;
 
 // What open sizes are taken to be. A batch of 2 shows where that axis lies, which one of 1 would hide.
 struct Example {
-  int64_t batch, side;
+  int64_t batch, height, width;
 };
 
-constexpr Example kExamples[] = {{2, 256}, {1, 256}, {1, 224}, {1, 320}, {1, 416}, {1, 640}, {1, 300}, {1, 32}};
+// Text recognisers often leave their height open, and yet take only one.
+constexpr Example kExamples[] = {{2, 256, 256}, {1, 256, 256}, {2, 48, 320},  {2, 32, 128},  {1, 48, 320},
+                                 {1, 32, 128},  {1, 64, 256},  {1, 224, 224}, {1, 320, 320}, {1, 416, 416},
+                                 {1, 512, 512}, {1, 640, 640}, {1, 299, 299}, {1, 300, 300}};
 
 bool any_in(const std::vector<std::string>& names, const Names& set) {
   return std::any_of(names.begin(), names.end(), [&](const std::string& name) { return set.contains(name); });
@@ -118,7 +121,10 @@ class Attempt {
     for (size_t axis = 0; axis < sizes.size(); ++axis) {
       if (sizes[axis] != GraphInput::kAnySize) continue;
       has_open_sizes_ = true;
-      sizes[axis] = axis == 0 ? example.batch : is_image && axis == (has_channels_last ? 3 : 1) ? 3 : example.side;
+      const Integers guesses = !is_image           ? Integers{example.batch}
+                               : has_channels_last ? Integers{example.batch, example.height, example.width, 3}
+                                                   : Integers{example.batch, 3, example.height, example.width};
+      sizes[axis] = axis < guesses.size() ? guesses[axis] : example.width;
     }
     const bool is_map = uses_.feeding_products.contains(source.name) || options_.photos;
     if (dtype == DType::f32 && is_map && !has_channels_last && (is_image || sizes.size() == 2))
