@@ -16,7 +16,8 @@ class FormulaLayer final : public SingleOutputLayer {
         in_place_(node.integer("in_place", -1)) {
     const int type = node.choice<int>("type", {"model", "f32", "u8", "i64"});
     dtype_ = std::array{node.dtype(), DType::f32, DType::u8, DType::i64}[type];
-    placement_ = type == 0 ? Placement::device : Placement::anywhere;
+    placement_ = node.integer("large", 0) != 0 ? Placement::host_if_needed : Placement::anywhere;
+    if (type == 0) placement_ = Placement::device;
     require(code_.inputs > 0 && in_place_ < code_.inputs, "it has {} inputs, which is too few", code_.inputs);
   }
 

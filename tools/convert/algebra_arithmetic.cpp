@@ -72,6 +72,18 @@ Kind float_kind(const Values& inputs) {
   return net.feeds_product() || std::all_of(inputs.begin(), inputs.end(), is_map_or_constant) ? Kind::model : Kind::f32;
 }
 
+// A grid of coordinates, say, is quicker made on a GPU than sent there with every run.
+bool is_large_and_planned(const Values& inputs) {
+  constexpr int64_t kLarge = 4096;
+  Shape shape;
+  Known known = Known::always;
+  for (const Value& input : inputs) {
+    shape = broadcast_shape(shape, input.stored.shape);
+    known = std::min(known, input.known);
+  }
+  return known == Known::when_planned && shape.count() > kLarge;
+}
+
 template <class Number>
 std::vector<Number> constant_values(const Value& value, std::string_view what) {
   require(static_cast<bool>(value), "{} is missing", what);
@@ -104,7 +116,9 @@ Value formula(const std::string& steps, Values inputs, std::optional<Kind> kind)
   inline_numbers(parsed, inputs);
   if (!kind) kind = integers ? Kind::i64 : float_kind(inputs);
   const Order order = align(inputs);
-  return inputs[0].net->add({"formula", inputs, formula_attributes(parsed, *kind, integers), {}, kind, {order}});
+  Attributes attributes = formula_attributes(parsed, *kind, integers);
+  if (is_large_and_planned(inputs)) attributes["large"] = int64_t{1};
+  return inputs[0].net->add({"formula", inputs, attributes, {}, kind, {order}});
 }
 
 Value reduced(const Value& value, const std::string& mode, const Integers& axes) {
