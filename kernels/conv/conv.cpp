@@ -1,5 +1,6 @@
 #include "kernels/conv/conv.h"
 
+#include "kernels/conv/direct.h"
 #include "kernels/conv/winograd.h"
 
 namespace ws {
@@ -17,6 +18,7 @@ void run_conv(const Queue& queue, const Filter& filter, const ConvProblem& probl
   if (filter.winograd.data() && cpu::winograd_wins(problem)) {
     return cpu::winograd_conv(queue, problem, filter.winograd.as<float>());
   }
+  if (const float* weights = filter.direct.as<float>()) return cpu::direct_conv(queue, problem, weights);
   cpu::conv(queue, problem);
 }
 

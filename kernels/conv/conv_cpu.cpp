@@ -1,4 +1,6 @@
 // The tile engine's loader for dense convolution.
+#include <bit>
+
 #include "kernels/conv/conv.h"
 #include "kernels/cpu/tile_engine.h"
 
@@ -95,11 +97,34 @@ class DenseLoader final : public TileLoader {
       return {static_cast<const std::byte*>(problem_.input) + first * element_bytes,
               problem_.in.channels * element_bytes / 4, false};
     }
-    HWY_DYNAMIC_DISPATCH(gather_dense)(problem_, request);
-    return {request.tile, request.stride_words};
+    const uint32_t zero_groups = groups_in_padding(request);
+    if (std::popcount(zero_groups) < ceil_div(request.rows, kRowGroup))
+      HWY_DYNAMIC_DISPATCH(gather_dense)(problem_, request);
+    return {request.tile, request.stride_words, true, zero_groups};
   }
 
  private:
+  // With wide dilation, a tap of many neighbouring pixels lies in the padding.
+  uint32_t groups_in_padding(const TileRequest& request) const {
+    const Window& window = problem_.window;
+    const int channels = problem_.in.channels / problem_.product.groups;
+    const int first_tap = request.first_depth / channels,
+              last_tap = (request.first_depth + request.depth - 1) / channels;
+    if (window.y.dilation * window.x.dilation == 1) return 0;
+    uint32_t zero_groups = (1u << ceil_div(request.rows, kRowGroup)) - 1;
+    for (int tap = first_tap; tap <= last_tap && zero_groups != 0; ++tap) {
+      const int dy = tap / window.x.size * window.y.dilation, dx = tap % window.x.size * window.x.dilation;
+      Pixel pixel = pixel_at(request.first_row, problem_.out);
+      for (int row = 0; row < request.rows; ++row, advance(pixel, problem_.out)) {
+        if (inside(window.y.origin(pixel.y) + dy, problem_.in.height) &&
+            inside(window.x.origin(pixel.x) + dx, problem_.in.width)) {
+          zero_groups &= ~(1u << row / kRowGroup);
+        }
+      }
+    }
+    return zero_groups;
+  }
+
   bool is_operand_already(Operand operand) const {
     const bool whole_pairs = problem_.product.depth % 2 == 0 && reinterpret_cast<uintptr_t>(problem_.input) % 4 == 0;
     return is_pointwise(problem_.window) &&
@@ -112,7 +137,12 @@ class DenseLoader final : public TileLoader {
 }  // namespace
 
 void conv(const Queue& queue, const ConvProblem& problem) {
-  multiply_tiles(queue, problem.product, DenseLoader(problem));
+  // A tile that stays within one tap can be skipped where that tap lies in the padding.
+  const int channels = problem.in.channels / problem.product.groups;
+  const int tap_part = channels / ceil_div(channels, kTallTile.words);
+  const bool by_taps = problem.window.y.dilation * problem.window.x.dilation > 1 && tap_part >= 128;
+  multiply_tiles(queue, problem.product, DenseLoader(problem),
+                 by_taps ? TileSize{kTallTile.rows, tap_part} : kTallTile);
 }
 
 }  // namespace ws::cpu

@@ -1,64 +1,164 @@
+// A block is some pixels of one output line, and is summed in registers one vector of channels at a time.
 #include "kernels/conv/conv.h"
+#include "kernels/cpu/finish_rows.h"
 #include "kernels/cpu/parallel.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/conv/depthwise_cpu.cpp"
 #include <hwy/foreach_target.h>
 
-#include "kernels/cpu/vector-inl.h"
+#include "kernels/cpu/lanes-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace ws::cpu::HWY_NAMESPACE {
 
-// kPixels neighbours in one output line, which share each loaded weight. They must have the same taps inside.
-template <class T, int kPixels>
-HWY_INLINE void depthwise_pixels(const ConvProblem& problem, const float* weights, const Pixel& pixel, int64_t row) {
-  const Window window = problem.window;
-  const MapSize in = problem.in;
-  const Epilogue epilogue = problem.product.epilogue;
-  const TapRange ys = taps_inside(window.y, pixel.y, in.height), xs = taps_inside(window.x, pixel.x, in.width);
-  const int64_t pixel_step = int64_t{window.x.stride} * in.channels;
-  const int64_t tap_step = int64_t{window.x.dilation} * in.channels;
-  const int64_t line_step = int64_t{window.y.dilation} * in.width * in.channels;
-  const int64_t origin = element_offset(in, pixel.image, window.y.origin(pixel.y), window.x.origin(pixel.x));
-  for (int channel = 0; channel < in.channels; channel += kLanes) {
-    const int count = in.channels - channel;
-    Floats sums[kPixels];
+constexpr int kBlockPixels = 8, kBlockChannels = 256;
+
+struct Block {
+  const void* input;  // The first channel of the first window's first line inside the input; perhaps in its padding.
+  const float *weights, *bias;
+  int channels, lines;
+  int left, pixels;  // The first window's x in the input, and how many outputs there are.
+  float* target;
+  int64_t target_step;
+  float floor;
+};
+
+HWY_INLINE void start_sums(const Block& block, int channel, const FirstLanes& lanes, Floats (&sums)[kBlockPixels]) {
+  const Floats bias = block.bias ? lanes.read(block.bias + channel) : zeros();
 #pragma GCC unroll 8
-    for (Floats& sum : sums) sum = zeros();
-    for (int ky = ys.first; ky < ys.end; ++ky) {
-      for (int kx = xs.first; kx < xs.end; ++kx) {
-        const Floats weight = load(weights + int64_t{ky * window.x.size + kx} * in.channels + channel, count);
-        const T* source = static_cast<const T*>(problem.input) + (origin + ky * line_step + kx * tap_step + channel);
+  for (Floats& sum : sums) sum = bias;
+}
+
+HWY_INLINE void store_sums(const Block& block, int channel, const FirstLanes& lanes,
+                           const Floats (&sums)[kBlockPixels]) {
+  float* target = block.target + channel;
 #pragma GCC unroll 8
-        for (int i = 0; i < kPixels; ++i) sums[i] = hn::MulAdd(load(source + i * pixel_step, count), weight, sums[i]);
+  for (int i = 0; i < kBlockPixels; ++i, target += block.target_step) {
+    if (i >= block.pixels) break;
+    lanes.write(at_least(sums[i], block.floor), target);
+  }
+}
+
+// For any window. Its pixels are neighbours.
+template <class T>
+void sum_taps(const ConvProblem& problem, const Block& given) {
+  const Block block = given;
+  const WindowAxis axis = problem.window.x;
+  const int width = problem.in.width;
+  const int64_t channels = problem.in.channels, line_step = problem.window.y.dilation * channels * width;
+  for (int channel = 0; channel < block.channels; channel += kLanes) {
+    const FirstLanes lanes(block.channels - channel);
+    Floats sums[kBlockPixels];
+    start_sums(block, channel, lanes, sums);
+    const float* weights = block.weights + channel;
+    for (int line = 0; line < block.lines; ++line) {
+      const T* source = static_cast<const T*>(block.input) + line * line_step + channel;
+      for (int tap = 0; tap < axis.size; ++tap, weights += channels) {
+        const Floats weight = lanes.read(weights);
+#pragma GCC unroll 8
+        for (int i = 0; i < kBlockPixels; ++i) {
+          const int x = i * axis.stride + tap * axis.dilation;
+          if (inside(block.left + x, width)) sums[i] = hn::MulAdd(lanes.read(source + x * channels), weight, sums[i]);
+        }
       }
     }
-#pragma GCC unroll 8
-    for (int i = 0; i < kPixels; ++i) finish<T>(epilogue, sums[i], row + i, channel, count);
+    store_sums(block, channel, lanes, sums);
   }
 }
 
-template <class T>
-void depthwise_line(const ConvProblem& problem, const float* weights, int line) {
-  constexpr int kRun = 4;
-  const WindowAxis& axis = problem.window.x;
-  const int64_t first_row = int64_t{line} * problem.out.width;
-  for (Pixel pixel{line / problem.out.height, line % problem.out.height, 0}; pixel.x < problem.out.width;) {
-    if (pixel.x + kRun <= problem.out.width && axis.origin(pixel.x) >= 0 &&
-        axis.origin(pixel.x + kRun - 1) + axis.reach() <= problem.in.width) {
-      depthwise_pixels<T, kRun>(problem, weights, pixel, first_row + pixel.x);
-      pixel.x += kRun;
-    } else {
-      depthwise_pixels<T, 1>(problem, weights, pixel, first_row + pixel.x);
-      ++pixel.x;
+// For the usual windows: each input is loaded once for all the taps that meet it. Its pixels are a dilation apart.
+template <int kSize, int kStride, bool kInside>
+HWY_INLINE void slide(const ConvProblem& problem, const Block block, uint32_t present) {
+  const int64_t channels = problem.in.channels, step = problem.window.x.dilation * channels;
+  const int64_t line_step = problem.window.y.dilation * channels * problem.in.width;
+  for (int channel = 0; channel < block.channels; channel += kLanes) {
+    const FirstLanes lanes(block.channels - channel);
+    Floats sums[kBlockPixels], taps[kSize];
+    start_sums(block, channel, lanes, sums);
+    const float* weights = block.weights + channel;
+    for (int line = 0; line < block.lines; ++line) {
+#pragma GCC unroll 7
+      for (int tap = 0; tap < kSize; ++tap, weights += channels) taps[tap] = lanes.read(weights);
+      const float* source = static_cast<const float*>(block.input) + line * line_step + channel;
+#pragma GCC unroll 24
+      for (int x = 0; x < (kBlockPixels - 1) * kStride + kSize; ++x, source += step) {
+        asm("" : "+r"(source));  // Or the compiler keeps a pointer for each x, in more registers than there are.
+        if (!kInside && !HWY_LIKELY(present >> x & 1)) continue;
+        const Floats values = lanes.read(source);
+#pragma GCC unroll 8
+        for (int i = 0; i < kBlockPixels; ++i) {
+          const int tap = x - i * kStride;
+          if (tap >= 0 && tap < kSize) sums[i] = hn::MulAdd(values, taps[tap], sums[i]);
+        }
+      }
+    }
+    store_sums(block, channel, lanes, sums);
+  }
+}
+
+template <int kSize, int kStride>
+void sum_sliding(const ConvProblem& problem, const Block& block) {
+  constexpr int kSpan = (kBlockPixels - 1) * kStride + kSize;
+  const TapRange xs = taps_inside({kSpan, 1, problem.window.x.dilation}, block.left, problem.in.width);
+  if (xs.first == 0 && xs.end == kSpan) return slide<kSize, kStride, true>(problem, block, 0);
+  slide<kSize, kStride, false>(problem, block, xs.first < xs.end ? (1u << xs.end) - (1u << xs.first) : 0);
+}
+
+using SumBlockPixels = void (*)(const ConvProblem&, const Block&);
+
+SumBlockPixels sliding_sum_for(DType dtype, const WindowAxis& axis) {
+  if (dtype != DType::f32 || axis.stride > (axis.dilation == 1 ? 2 : 1)) return nullptr;
+  if (axis.size == 3) return axis.stride == 1 ? sum_sliding<3, 1> : sum_sliding<3, 2>;
+  if (axis.size == 5) return axis.stride == 1 ? sum_sliding<5, 1> : sum_sliding<5, 2>;
+  if (axis.size == 7) return axis.stride == 1 ? sum_sliding<7, 1> : sum_sliding<7, 2>;
+  return nullptr;
+}
+
+// A stretch is as many blocks as lie within each other. Stretches are counted through the batch.
+void depthwise_stretches(const ConvProblem& problem, const float* weights, SumBlockPixels sliding, int spacing,
+                         const MapSize& stretches, int first, int end) {
+  const MapSize in = problem.in, out = problem.out;
+  const Window window = problem.window;
+  const DType dtype = problem.product.dtype;
+  const SumBlockPixels sum = sliding ? sliding : with_float_type(dtype, []<class T>(T) { return &sum_taps<T>; });
+  const Finisher finisher(dtype, problem.product.epilogue);
+  const float* bias = finisher.bias;
+  const bool plain = finisher.plain;
+  const auto element_bytes = static_cast<int64_t>(size_of(dtype));
+  HWY_ALIGN float sums[kBlockPixels * kBlockChannels + kLanes];
+  Pixel stretch = pixel_at(first, stretches);
+  for (int index = first; index < end; ++index, advance(stretch, stretches)) {
+    const TapRange ys = taps_inside(window.y, stretch.y, in.height);
+    const int top = window.y.origin(stretch.y) + ys.first * window.y.dilation,
+              start = stretch.x * kBlockPixels * spacing;
+    for (int x = start; x < std::min(start + spacing, out.width); ++x) {
+      const int left = window.x.origin(x);
+      const int pixels = x + (kBlockPixels - 1) * spacing < out.width ? kBlockPixels : ceil_div(out.width - x, spacing);
+      const int64_t row = (int64_t{stretch.image} * out.height + stretch.y) * out.width + x;
+      for (int channel = 0; channel < in.channels; channel += kBlockChannels) {
+        const int channels = std::min(kBlockChannels, in.channels - channel);
+        sum(problem,
+            {static_cast<const std::byte*>(problem.input) +
+                 (element_offset(in, stretch.image, top, left) + channel) * element_bytes,
+             weights + int64_t{ys.first} * window.x.size * in.channels + channel, bias ? bias + channel : nullptr,
+             channels, ys.end - ys.first, left, pixels, plain ? finisher.place(row, channel) : sums,
+             plain ? spacing * finisher.epilogue.row_stride : channels, plain ? finisher.floor : kNoFloor});
+        if (!plain) finisher({sums, channels, row, pixels, channel, channels, spacing});
+      }
     }
   }
 }
 
-void depthwise_lines(const ConvProblem& problem, const float* weights, int64_t first, int64_t end) {
-  with_float_type(problem.product.dtype, [&]<class T>(T) {
-    for (int64_t line = first; line < end; ++line) depthwise_line<T>(problem, weights, static_cast<int>(line));
+void depthwise_all(const ConvProblem& problem, const float* weights, int threads) {
+  const SumBlockPixels sliding = sliding_sum_for(problem.product.dtype, problem.window.x);
+  const int spacing = sliding ? problem.window.x.dilation : 1;
+  const MapSize& out = problem.out;
+  const MapSize stretches{out.batch, out.height, ceil_div(out.width, kBlockPixels * spacing), out.channels};
+  const int64_t cost =
+      int64_t{kBlockPixels} * spacing * round_up(out.channels, kLanes) * ceil_div(problem.window.taps(), 9);
+  parallel_ranges(threads, pixel_count(stretches), cost, [&](int64_t first, int64_t end) {
+    depthwise_stretches(problem, weights, sliding, spacing, stretches, static_cast<int>(first), static_cast<int>(end));
   });
 }
 
@@ -68,14 +168,10 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace ws::cpu {
 
-HWY_EXPORT(depthwise_lines);
+HWY_EXPORT(depthwise_all);
 
 void depthwise_conv(const Queue& queue, const ConvProblem& problem, const float* weights) {
-  const MapSize& out = problem.out;
-  parallel_ranges(queue.device.workers, int64_t{out.batch} * out.height, int64_t{out.width} * out.channels,
-                  [&](int64_t first, int64_t end) {
-                    HWY_DYNAMIC_DISPATCH(depthwise_lines)(problem, weights, first, end);
-                  });
+  HWY_DYNAMIC_DISPATCH(depthwise_all)(problem, weights, queue.device.workers);
 }
 
 }  // namespace ws::cpu

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "kernels/conv/direct.h"
 #include "kernels/conv/winograd.h"
 #include "kernels/cpu/tile_engine.h"
 #include "kernels/device/hopper_plan.h"
@@ -51,7 +52,11 @@ Filter pack_filter(const Device& device, DType dtype, const ConvParams& params, 
       filter.sampled = cuda::pack_sampled_rows(device, dtype, weights);
     }
   } else {
-    filter.tiled = cpu::pack_panels(device, dtype, weights);
+    if (use == FilterUse::dense && cpu::direct_suits(dtype, params.window, weights)) {
+      filter.direct = cpu::pack_direct(device, params.window, weights, bias.as<float>());
+    } else {
+      filter.tiled = cpu::pack_panels(device, dtype, weights);
+    }
     if (use == FilterUse::dense && cpu::winograd_suits(params.window, weights)) {
       filter.winograd = cpu::pack_winograd(device, weights);
     }

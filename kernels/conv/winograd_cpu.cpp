@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "kernels/conv/winograd.h"
+#include "kernels/cpu/finish_rows.h"
 #include "kernels/cpu/parallel.h"
 #include "kernels/cpu/tile_engine.h"
 
@@ -10,7 +11,7 @@
 #define HWY_TARGET_INCLUDE "kernels/conv/winograd_cpu.cpp"
 #include <hwy/foreach_target.h>
 
-#include "kernels/cpu/vector-inl.h"
+#include "kernels/cpu/lanes-inl.h"
 
 #ifndef WS_WINOGRAD_SHARED
 #define WS_WINOGRAD_SHARED
@@ -27,8 +28,23 @@ struct Planes {
   int tile_stride;
 };
 
-MapSize tile_grid(const MapSize& out) {
-  return {out.batch, ceil_div(out.height, kOutputs), ceil_div(out.width, kOutputs), 0};
+// A tile's pixels are a dilation apart, so that many tiles lie within each other.
+int tile_count(int outputs, int dilation) {
+  const int span = kOutputs * dilation;
+  return outputs / span * dilation + std::min(dilation, outputs % span);
+}
+
+MapSize tile_grid(const ConvProblem& problem) {
+  const MapSize& out = problem.out;
+  return {out.batch, tile_count(out.height, problem.window.y.dilation),
+          tile_count(out.width, problem.window.x.dilation), 0};
+}
+
+Pixel first_output(const Pixel& tile, const Window& window) {
+  const auto along = [](int index, int dilation) {
+    return dilation == 1 ? index * kOutputs : index / dilation * kOutputs * dilation + index % dilation;
+  };
+  return {tile.image, along(tile.y, window.y.dilation), along(tile.x, window.x.dilation)};
 }
 
 }  // namespace
@@ -98,22 +114,25 @@ void transform_weights(const float* taps, int64_t count, float* planes) {
 }
 
 template <class T>
-void transform_input_tile(const ConvProblem& problem, const Pixel& tile, float* target, int64_t plane_stride) {
+void transform_input_tile(const ConvProblem& problem, const Pixel& corner, float* target, int64_t plane_stride) {
   const MapSize in = problem.in;
-  const int top = problem.window.y.origin(tile.y * kOutputs), left = problem.window.x.origin(tile.x * kOutputs);
-  const int64_t origin = element_offset(in, tile.image, top, left), line = int64_t{in.width} * in.channels;
-  const T* input = static_cast<const T*>(problem.input);
-  const bool interior = top >= 0 && left >= 0 && top + kPoints <= in.height && left + kPoints <= in.width;
+  const int top = problem.window.y.origin(corner.y), left = problem.window.x.origin(corner.x);
+  const int down = problem.window.y.dilation, across = problem.window.x.dilation;
+  const int64_t line = element_offset(in, 0, down, 0), step = element_offset(in, 0, 0, across);
+  const T* input = static_cast<const T*>(problem.input) + element_offset(in, corner.image, top, left);
+  const bool interior =
+      top >= 0 && left >= 0 && top + (kPoints - 1) * down < in.height && left + (kPoints - 1) * across < in.width;
   for (int channel = 0; channel < in.channels; channel += kLanes) {
     const int count = in.channels - channel;
-    const auto at = [&](int y, int x) { return input + (origin + y * line + int64_t{x} * in.channels + channel); };
+    const auto at = [&](int y, int x) { return input + (y * line + x * step + channel); };
     const auto write = [&](int y, int x, Floats value)
                            HWY_ATTR { store(value, target + (y * kPoints + x) * plane_stride + channel); };
     if (interior && count >= kLanes) {
       transform_2d<kPoints, kPoints, spread_inputs>([&](int y, int x) HWY_ATTR { return load(at(y, x)); }, write);
     } else {
       const auto read = [&](int y, int x) HWY_ATTR {
-        return inside(top + y, in.height) && inside(left + x, in.width) ? load(at(y, x), count) : zeros();
+        return inside(top + y * down, in.height) && inside(left + x * across, in.width) ? load(at(y, x), count)
+                                                                                        : zeros();
       };
       transform_2d<kPoints, kPoints, spread_inputs>(read, write);
     }
@@ -121,46 +140,59 @@ void transform_input_tile(const ConvProblem& problem, const Pixel& tile, float* 
 }
 
 void transform_inputs(const ConvProblem& problem, int first_tile, int tiles, const Planes& planes) {
-  const MapSize grid = tile_grid(problem.out);
+  const MapSize grid = tile_grid(problem);
   with_float_type(problem.product.dtype, [&]<class T>(T) {
-    for (int i = 0; i < tiles; ++i) {
-      transform_input_tile<T>(problem, pixel_at(first_tile + i, grid), planes.data + int64_t{i} * planes.tile_stride,
-                              planes.plane_stride);
+    Pixel tile = pixel_at(first_tile, grid);
+    for (int i = 0; i < tiles; ++i, advance(tile, grid)) {
+      transform_input_tile<T>(problem, first_output(tile, problem.window),
+                              planes.data + int64_t{i} * planes.tile_stride, planes.plane_stride);
     }
   });
 }
 
-template <class T>
-void transform_output_tile(const ConvProblem& problem, const Pixel& tile, const float* source, int64_t plane_stride,
-                           int first_column, int columns) {
-  const MapSize out = problem.out;
-  const Epilogue epilogue = problem.product.epilogue;
-  HWY_ALIGN float sums[kOutputs][kOutputs][kMaxPanelWidth];
+struct TileTarget {
+  float* data;
+  int64_t line_step, pixel_step;
+  float floor;
+};
+
+void collect_tile(const float* source, int64_t plane_stride, const float* bias, int columns, const TileTarget target) {
   for (int column = 0; column < columns; column += kLanes) {
+    const FirstLanes lanes(columns - column);
+    const Floats shift = bias ? lanes.read(bias + column) : zeros();
     transform_2d<kPoints, kOutputs, collect_outputs>(
         [&](int y, int x) HWY_ATTR { return load(source + (y * kPoints + x) * plane_stride + column); },
-        [&](int y, int x, Floats value) HWY_ATTR { store(value, sums[y][x] + column); });
-  }
-  const int top = tile.y * kOutputs, left = tile.x * kOutputs;
-  for (int y = 0; y < std::min(kOutputs, out.height - top); ++y) {
-    const int64_t row = (int64_t{tile.image} * out.height + top + y) * out.width + left;
-    for (int x = 0; x < std::min(kOutputs, out.width - left); ++x) {
-      for (int column = 0; column < columns; column += kLanes) {
-        finish<T>(epilogue, load(sums[y][x] + column), row + x, first_column + column, columns - column);
-      }
-    }
+        [&](int y, int x, Floats value) HWY_ATTR {
+          lanes.write(at_least(hn::Add(value, shift), target.floor),
+                      target.data + y * target.line_step + x * target.pixel_step + column);
+        });
   }
 }
 
 void transform_outputs(const ConvProblem& problem, int first_tile, int tiles, const Planes& planes, int first_column,
                        int columns) {
-  const MapSize grid = tile_grid(problem.out);
-  with_float_type(problem.product.dtype, [&]<class T>(T) {
-    for (int i = 0; i < tiles; ++i) {
-      transform_output_tile<T>(problem, pixel_at(first_tile + i, grid), planes.data + i * planes.tile_stride,
-                               planes.plane_stride, first_column, columns);
+  const MapSize grid = tile_grid(problem), out = problem.out;
+  const int down = problem.window.y.dilation, across = problem.window.x.dilation, stride = round_up(columns, kLanes);
+  const Finisher finisher(problem.product.dtype, problem.product.epilogue);
+  const float* bias = finisher.bias ? finisher.bias + first_column : nullptr;
+  const int64_t row_stride = finisher.epilogue.row_stride, line_rows = int64_t{down} * out.width;
+  HWY_ALIGN float sums[kOutputs * kOutputs * kMaxPanelWidth];
+  Pixel tile = pixel_at(first_tile, grid);
+  for (int64_t i = 0; i < tiles; ++i, advance(tile, grid)) {
+    const Pixel corner = first_output(tile, problem.window);
+    const int64_t row = (int64_t{corner.image} * out.height + corner.y) * out.width + corner.x;
+    const bool in_place = finisher.plain && corner.y + (kOutputs - 1) * down < out.height &&
+                          corner.x + (kOutputs - 1) * across < out.width;
+    collect_tile(planes.data + i * planes.tile_stride, planes.plane_stride, bias, columns,
+                 in_place ? TileTarget{finisher.place(row, first_column), line_rows * row_stride, across * row_stride,
+                                       finisher.floor}
+                          : TileTarget{sums, kOutputs * stride, stride, kNoFloor});
+    if (in_place) continue;
+    const int pixels = std::min(kOutputs, ceil_div(out.width - corner.x, across));
+    for (int y = 0; y < kOutputs && corner.y + y * down < out.height; ++y) {
+      finisher({sums + y * kOutputs * stride, stride, row + y * line_rows, pixels, first_column, columns, across});
     }
-  });
+  }
 }
 
 }  // namespace ws::cpu::HWY_NAMESPACE
@@ -190,14 +222,17 @@ size_t worker_floats(int channels) {
 }  // namespace
 
 bool winograd_suits(const Window& window, const Weights& weights) {
-  const auto fits = [](const WindowAxis& axis) { return axis.size == 3 && axis.stride == 1 && axis.dilation == 1; };
+  constexpr int kMaxDilation = 6;  // Beyond it tiles are mostly empty, and the direct product skips many taps.
+  const auto fits = [](const WindowAxis& axis) {
+    return axis.size == 3 && axis.stride == 1 && axis.dilation <= kMaxDilation;
+  };
   return fits(window.y) && fits(window.x) && weights.groups == 1 && weights.channels >= 16 && weights.columns >= 16;
 }
 
 bool winograd_wins(const ConvProblem& problem) {
   // In units of one row times one weight plane. Fetching a plane from memory costs about as much as 20 rows.
   constexpr int64_t kFetchRows = 20;
-  const int64_t tiles = round_up(pixel_count(tile_grid(problem.out)), kRowGroup);
+  const int64_t tiles = round_up(pixel_count(tile_grid(problem)), kRowGroup);
   const int direct_speed = problem.product.dtype == DType::bf16 && panel_format().has_bf16_pairs ? 2 : 1;
   return kPlanes * std::max(tiles, kFetchRows) * direct_speed < 8 * int64_t{problem.product.rows};
 }
@@ -226,7 +261,7 @@ size_t winograd_scratch_bytes(const Device& device, int channels) {
 
 void winograd_conv(const Queue& queue, const ConvProblem& problem, const float* weights) {
   const PanelFormat format = panel_format();
-  const int channels = problem.in.channels, all_tiles = static_cast<int>(pixel_count(tile_grid(problem.out)));
+  const int channels = problem.in.channels, all_tiles = static_cast<int>(pixel_count(tile_grid(problem)));
   const int panels = ceil_div(problem.out.channels, format.width), threads = queue.device.workers;
   const Partition parts = partition(threads, all_tiles, max_block_tiles(channels), panels, panels);
   parallel_for(threads, int64_t{parts.row_blocks} * parts.panel_blocks, [&](int64_t task, int worker) {

@@ -27,6 +27,13 @@ void transpose_block(const TransposeProblem& problem, const In* source, int rows
 // All of a few rows, such as an image's colours. Its results are contiguous.
 template <class In, class Out>
 void transpose_flat(const TransposeProblem& problem, const In* source, int rows, int columns, Out* target) {
+  if constexpr (std::is_same_v<Out, float>) {
+    for (; rows == 3 && columns >= kLanes; columns -= kLanes, source += kLanes, target += 3 * kLanes) {
+      hn::StoreInterleaved3(load(source), load(source + problem.columns), load(source + 2 * problem.columns), Tag(),
+                            target);
+    }
+    if (rows == 1) return convert(source, target, columns);
+  }
   HWY_ALIGN float widened[kTileElements], turned[kTileElements];
   for (int row = 0; row < rows; ++row) {
     convert(source + row * problem.columns, widened, columns);

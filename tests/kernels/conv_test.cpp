@@ -39,6 +39,16 @@ TEST_CASE("conv agrees with the reference") {
       {"depthwise", {2, 7, 13, 24}, 24, {square_window(3, 1, 1), 24, Activation::relu6}, true, true},
       {"depthwise, strided and dilated", {1, 11, 23, 5}, 5, {square_window(5, 2, 3, 2), 5}},
       {"depthwise with a multiplier", {1, 5, 5, 4}, 8, {square_window(3, 1, 1), 4}},
+      {"3x3 dilated as Winograd", {1, 17, 26, 16}, 16, {{{3, 1, 2, 2, 2}, {3, 1, 3, 1, 3}}, 1, kRelu}},
+      {"3x3 with most taps in the padding", {1, 3, 14, 130}, 4, {square_window(3, 1, 8, 8), 1, kRelu}},
+      {"24 outputs, in pairs of depth", {1, 5, 27, 12}, 24, {square_window(3, 1, 1), 1, kRelu}},
+      {"12 outputs, in fours of depth", {2, 4, 37, 8}, 12, {square_window(3, 2, 1), 1, Activation::gelu}},
+      {"one output", {1, 4, 21, 4}, 1, {square_window(3, 1, 1), 1, Activation::sigmoid}, true, true},
+      {"one input", {1, 9, 28, 1}, 8, {square_window(5, 1, 2), 1, kRelu}},
+      {"depthwise 5x5 stride 2", {1, 6, 45, 12}, 12, {square_window(5, 2, 2), 12, kRelu}},
+      {"depthwise 7x7", {1, 4, 25, 8}, 8, {square_window(7, 1, 3), 8, Activation::hard_swish}},
+      {"depthwise, dilated", {1, 5, 37, 17}, 17, {square_window(5, 1, 4, 2), 17}},
+      {"depthwise, wider than a block", {1, 2, 9, 264}, 264, {square_window(3, 2, 1), 264, Activation::silu}},
       {"empty batch", {0, 5, 5, 8}, 8, {square_window(3)}},
   };
   for (const ConvCase& example : cases) check_against_reference(example);
@@ -56,6 +66,32 @@ TEST_CASE("conv agrees with the reference on seeded random shapes") {
                              {{axis(), axis()}, groups},
                              true,
                              round % 2 == 0});
+  }
+}
+
+TEST_CASE("the CPU's f32 paths agree with the reference on long lines and large filters") {
+  if (test_device().is_cuda()) return;
+  const auto check = [](const ConvCase& example) {
+    INFO(example.name);
+    const reference::Conv conv = seeded_conv(example, DType::f32);
+    Rig rig(test_device());
+    CHECK(relative_error(ConvCall(rig, example.params, conv, DType::f32).run(), conv.output()) <=
+          tolerance(DType::f32));
+  };
+  check({"blocks of outputs", {1, 5, 31, 300}, 250, {}});
+  check({"outputs shared by threads", {1, 1, 3, 400}, 500, {}});
+  check({"too large to be direct", {1, 2, 13, 520}, 72, {square_window(3, 1, 7, 7), 1, kRelu}, true, true});
+  std::mt19937 random(11);
+  const auto pick = [&](int least, int most) { return least + static_cast<int>(random() % (most - least + 1)); };
+  for (int round = 0; round < 300; ++round) {
+    const auto axis = [&] { return WindowAxis{pick(1, 7), pick(1, 2), pick(1, 2), pick(0, 9), pick(0, 4)}; };
+    const int channels = pick(1, 6) * pick(1, 4), groups = round % 2 == 0 ? 1 : channels;
+    check({fmt::format("round {}", round),
+           {pick(1, 2), 13, pick(13, 45), channels},
+           groups > 1 ? groups : pick(1, 7) * pick(1, 4),
+           {{axis(), axis()}, groups, static_cast<Activation>(pick(0, 2))},
+           round % 5 != 0,
+           round % 7 == 0});
   }
 }
 

@@ -15,9 +15,10 @@ Tensor run_pool(Rig& rig, DType dtype, const PoolParams& params, const Tensor& i
 
 TEST_CASE("pool agrees with the reference") {
   const std::pair<Shape, Window> cases[] = {
-      {{2, 8, 9, 72}, square_window(3, 2, 1)}, {{1, 7, 5, 3}, square_window(2, 2)},
-      {{1, 5, 5, 8}, square_window(2, 2, 1)},  {{1, 9, 10, 5}, {{3, 2, 2, 0, 2}, {2, 3, 1, 1, 0}}},
-      {{1, 2, 2, 8}, square_window(1, 1, 1)},  {{0, 4, 4, 8}, square_window(2)}};
+      {{2, 8, 9, 72}, square_window(3, 2, 1)},    {{1, 7, 5, 3}, square_window(2, 2)},
+      {{1, 5, 5, 8}, square_window(2, 2, 1)},     {{1, 9, 10, 5}, {{3, 2, 2, 0, 2}, {2, 3, 1, 1, 0}}},
+      {{1, 2, 2, 8}, square_window(1, 1, 1)},     {{2, 4, 31, 20}, square_window(3, 2, 1)},
+      {{1, 3, 12, 8}, square_window(2, 1, 1, 2)}, {{0, 4, 4, 8}, square_window(2)}};
   for (const auto& example : cases) {
     for (const PoolMode mode : {PoolMode::max, PoolMode::average, PoolMode::average_with_padding}) {
       for (const Rounding rounding : {Rounding::down, Rounding::up}) {
