@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "layers/attributes.h"
 #include "layers/table.h"
 
 namespace ws {
@@ -23,8 +24,7 @@ class NmsLayer final : public Layer {
  public:
   explicit NmsLayer(NodeReader& node) : capacity_(node) {
     node.require_inputs(node.integer("classes", 0) != 0 ? 3 : 2);
-    params_.form = node.choice<BoxForm>(
-        "form", {"corners", "inclusive_corners", "unordered_corners", "rotated", "rotated_clockwise", "quadrilateral"});
+    params_.form = read_box_form(node);
     params_.iou_threshold = static_cast<float>(node.real("iou_threshold", params_.iou_threshold));
     if (const double least = node.real("score_threshold", NAN); !std::isnan(least))
       params_.score_threshold = static_cast<float>(least);

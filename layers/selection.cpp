@@ -4,6 +4,7 @@
 #include "kernels/core/carver.h"
 #include "kernels/nonzero/nonzero.h"
 #include "kernels/top_k/top_k.h"
+#include "layers/attributes.h"
 #include "layers/detection_layers.h"
 #include "runtime/host_values.h"
 
@@ -77,8 +78,7 @@ class ClassNmsLayer final : public SingleOutputLayer {
     read("iou_threshold", params_.limits.iou_threshold);
     read("score_threshold", params_.limits.score_threshold);
     params_.candidates = node.integer("candidates", params_.candidates);
-    params_.form = node.choice<BoxForm>(
-        "form", {"corners", "inclusive_corners", "unordered_corners", "rotated", "rotated_clockwise", "quadrilateral"});
+    params_.form = read_box_form(node);
   }
 
   TensorType output_type(std::span<const TensorType> inputs) const override {

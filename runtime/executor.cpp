@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "kernels/copy/copy.h"
+#include "kernels/cpu/parallel.h"
 
 namespace ws {
 
@@ -127,12 +128,12 @@ void Executor::run_varying_step(const Queue& queue, size_t index, Profiler* prof
 }
 
 void Executor::launch(const Queue& queue, Profiler* profiler) {
-  size_t index = 0;
-  for (; index < program_.first_counting_step(); ++index) run_step(queue, index, profiler);
-  if (!varies()) return;
-  size_.reset();  // The next run starts from the largest sizes again.
-  for (; index < step_views_.size(); ++index) run_varying_step(queue, index, profiler);
-  outputs_ = views_of(program_.outputs());
+  const size_t first_varying = program_.first_counting_step();
+  if (varies()) size_.reset();  // The next run starts from the largest sizes again.
+  cpu::in_sequence(queue.is_cuda() ? 1 : queue.device.workers, std::ssize(step_views_), [&](size_t index) {
+    index < first_varying ? run_step(queue, index, profiler) : run_varying_step(queue, index, profiler);
+  });
+  if (varies()) outputs_ = views_of(program_.outputs());
 }
 
 void Executor::replay(const Queue& queue) {

@@ -230,18 +230,17 @@ void lstm(const Queue& queue, const LstmProblem& problem) {
       for (int step = 0; step < steps; ++step) HWY_DYNAMIC_DISPATCH(advance_team)(problem, own, step, 0, 1);
     });
   }
-  // Too few sequences for the threads, so they share each step. A static schedule keeps a part's weights in one cache.
+  // Too few sequences for the threads, so they share each step. A part's weights stay in one thread's cache.
   int steps = 0;
   for (int index = 0; index < teams; ++index) {
     steps = std::max(steps, HWY_DYNAMIC_DISPATCH(start_team)(problem, team(index)));
   }
-#pragma omp parallel num_threads(threads)
-  for (int step = 0; step < steps; ++step) {
-#pragma omp for schedule(static)
-    for (int task = 0; task < teams * parts; ++task) {
-      HWY_DYNAMIC_DISPATCH(advance_team)(problem, team(task / parts), step, task % parts, parts);
-    }
-  }
+  in_sequence(threads, steps, [&](int64_t step) {
+    parallel_for(threads, int64_t{teams} * parts, [&](int64_t task, int) {
+      HWY_DYNAMIC_DISPATCH(advance_team)
+      (problem, team(task / parts), static_cast<int>(step), static_cast<int>(task % parts), parts);
+    });
+  });
 }
 
 }  // namespace ws::cpu

@@ -22,10 +22,17 @@ def claimed_operators():
     return {name for row in re.findall(r"^\| (.*?) \|", table, re.MULTILINE) for name in re.findall(r"`(\w+)`", row)}
 
 
+def operators_in(graph):
+    for node in graph.node:
+        yield node.domain + node.op_type
+        for attribute in node.attribute:
+            yield from operators_in(attribute.g)
+
+
 def claimed_cases():
     claimed = claimed_operators()
     for case in sorted(CASES.iterdir()):
-        if all(node.op_type in claimed and not node.domain for node in onnx.load(case / "model.onnx").graph.node):
+        if claimed.issuperset(operators_in(onnx.load(case / "model.onnx").graph)):
             yield case
 
 

@@ -132,7 +132,7 @@ class TwoStages(torch.nn.Module):
         rows = self.head(features)[0].flatten(1).T
         rows = rows[rows[:, 4] > 0.6]
         boxes = torch.cat([16 * rows[:, :2].sigmoid(), 16 + 16 * rows[:, 2:4].sigmoid()], 1)
-        kept = torchvision.ops.nms(boxes, rows[:, 4], 0.8)
+        kept = torchvision.ops.batched_nms(boxes, rows[:, 4], (rows[:, 0] > 0).long(), 0.8)
         pooled = torchvision.ops.roi_align(features, [boxes[kept]], (2, 3), 0.25, 2, aligned=True)
         return boxes[kept], pooled
 

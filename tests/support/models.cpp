@@ -79,9 +79,10 @@ Tensors run_model(Context& context, const Tensors& inputs) {
     shapes.push_back(inputs[i].shape);
   }
   for (const TensorType& type : output_types(context, shapes)) results.push_back(host.output(type.dtype, type.shape));
-  run_tensors(context, given, results);
+  shapes = run_tensors(context, given, results);
   Tensors outputs;
-  for (const View& result : results) outputs.push_back(host.read(result));
+  for (size_t i = 0; i < results.size(); ++i)
+    outputs.push_back(host.read({results[i].data, results[i].dtype, shapes[i]}));
   return outputs;
 }
 

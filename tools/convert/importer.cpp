@@ -40,6 +40,16 @@ void add_inputs(const OnnxNode& node, Names& names) {
   names.erase("");
 }
 
+// torchvision's detectors have such a branch for no boxes. The one that suppresses boxes then gives the same.
+bool gives_empty_list(const OnnxAttribute& attribute) {
+  const auto* branch = std::get_if<Branch>(&attribute);
+  if (!branch || (*branch)->nodes.size() != 1) return false;
+  const OnnxNode& node = (*branch)->nodes[0];
+  if (node.op != "Constant" || node.outputs != (*branch)->outputs || !node.attributes.contains("value")) return false;
+  const auto* tensor = std::get_if<LazyTensor>(&node.attributes.at("value"));
+  return tensor && (*tensor)().stored.shape == Shape{0};
+}
+
 // What is known of the source's values from the nodes that read them.
 struct Uses {
   Names needed, feeding_products, transposed;
@@ -185,11 +195,18 @@ class Attempt {
     net.begin(node.name, false);
     const Value is_same = formula(fmt::format("equal x0 {}", holds), {condition});
     Values results;
+    const auto other = node.attributes.find(holds != 0 ? "else_branch" : "then_branch");
+    const bool other_is_empty = other != node.attributes.end() && gives_empty_list(other->second);
     for (const std::string& name : branch.outputs) {
-      results.push_back(failed_.contains(name) ? Value{}
-                                               : guarded(value_of(name), is_same,
-                                                         "an If takes its other branch at this size; convert the model "
-                                                         "with --shape"));
+      if (failed_.contains(name)) {
+        results.emplace_back();
+        continue;
+      }
+      const Value& result = value_of(name);
+      const bool may_agree = other_is_empty && result.rank() == 1;
+      results.push_back(guarded(result,
+                                may_agree ? formula("equal x1 0; add x0 t0", {is_same, shape_of(result)}) : is_same,
+                                "an If takes its other branch at this size; convert the model with --shape"));
     }
     return results;
   }
