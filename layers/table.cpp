@@ -8,6 +8,7 @@ namespace ws {
 
 static LayerTable all_layers() {
   LayerTable table{
+      {"clear_word_gaps", make_word_gaps},
       {"crow", make_crow},
       {"ctc_beam_search", make_ctc_decode},
       {"ctc_greedy", make_ctc_decode},

@@ -15,5 +15,6 @@ std::unique_ptr<Layer> make_lstm(NodeReader& node);
 std::unique_ptr<Layer> make_nms(NodeReader& node);
 std::unique_ptr<Layer> make_normalize(NodeReader& node);
 std::unique_ptr<Layer> make_roi(NodeReader& node);
+std::unique_ptr<Layer> make_word_gaps(NodeReader& node);
 
 }  // namespace ws

@@ -13,9 +13,25 @@ CtcFrames ctc_frames(const CtcParams& params, const Shape& scores) {
           static_cast<int>(scores[2])};
 }
 
+namespace {
+
+CtcFrames packed_frames(CtcParams params, const CtcInput& input) {
+  const Shape& scores = input.scores.shape;
+  require(scores.rank() == 2, "scores is {}, expected [rows, classes]", scores);
+  params.layout = CtcLayout::batch_first;
+  CtcFrames frames = ctc_frames(params, {input.starts.shape.back(), input.most_frames, scores[1]});
+  require_tensor("starts", input.starts, DType::i64, {frames.batch});
+  require_tensor("input_lengths", input.lengths, DType::i64, {frames.batch});
+  frames.starts = input.starts.as<int64_t>();
+  frames.packed_rows = scores[0];
+  return frames;
+}
+
+}  // namespace
+
 CtcFrames ctc_frames(const Queue& queue, const CtcParams& params, const CtcInput& input) {
   require_floats("scores", input.scores);
-  CtcFrames frames = ctc_frames(params, input.scores.shape);
+  CtcFrames frames = input.starts.data ? packed_frames(params, input) : ctc_frames(params, input.scores.shape);
   if (input.lengths.data || input.lengths.shape.rank() > 0) {
     require_tensor("input_lengths", input.lengths, DType::i64, {frames.batch});
   }

@@ -20,6 +20,10 @@ struct CtcParams {
 struct CtcInput {
   ConstView scores;   // [frames, batch, classes] or [batch, frames, classes], of any float type.
   ConstView lengths;  // Optional i64 [batch]: how many of its frames each sample has. The rest are never read.
+  // Optional i64 [batch], with lengths. The scores are then [rows, classes], and a sample has at most `most_frames` of
+  // them, from its start on. Results and scratch are as for [batch, most_frames, classes]. For decoding only.
+  ConstView starts;
+  int most_frames = 0;
 };
 
 // In two parts, because their sum would round away the fractions of large logits.
@@ -34,12 +38,14 @@ struct CtcFrames {
   CtcParams params;
   int frames, batch, classes;
   AnyFloats scores;
-  const int64_t* lengths;
+  const int64_t *lengths, *starts;
+  int64_t packed_rows;
 
   WS_HOST_DEVICE bool has_logits() const { return params.scores == CtcScores::logits; }
   WS_HOST_DEVICE int rows() const { return batch * frames; }
 
   WS_HOST_DEVICE int64_t offset(int sample, int frame) const {
+    if (starts) return (starts[sample] + frame) * classes;
     return int64_t{params.layout == CtcLayout::batch_first ? sample * frames + frame : frame * batch + sample} *
            classes;
   }
@@ -47,6 +53,7 @@ struct CtcFrames {
   // -1 if it is out of range.
   WS_HOST_DEVICE int length(int sample) const {
     if (!lengths) return frames;
+    if (starts && (starts[sample] < 0 || lengths[sample] > packed_rows - starts[sample])) return -1;
     return lengths[sample] >= 0 && lengths[sample] <= frames ? static_cast<int>(lengths[sample]) : -1;
   }
 };

@@ -7,8 +7,6 @@ namespace {
 
 constexpr int kMaxHidden = 8192;
 
-int sequence_axes(LstmLayout layout) { return layout == LstmLayout::packed ? 1 : 2; }
-
 }  // namespace
 
 LstmWeights pack_lstm(const Device& device, DType dtype, LstmDirection direction, const ConstView& recurrent) {
@@ -30,10 +28,10 @@ Shape lstm_output_shape(const LstmWeights& weights, const Shape& gates) {
 }
 
 int64_t lstm_batch(LstmLayout layout, const Shape& gates, const Shape& lengths) {
-  const int first_axis = gates.rank() - 1 - sequence_axes(layout);
-  require(first_axis >= 0 && Shape(gates.sizes().first(first_axis)).count() == 1,
-          "gates is {}, expected {} axes after any of size 1", gates, sequence_axes(layout) + 1);
   if (layout == LstmLayout::packed) return lengths.back();
+  const int first_axis = gates.rank() - 3;
+  require(first_axis >= 0 && Shape(gates.sizes().first(first_axis)).count() == 1,
+          "gates is {}, expected 3 axes after any of size 1", gates);
   return gates[first_axis + (layout == LstmLayout::time_major)];
 }
 
@@ -67,7 +65,9 @@ void lstm(const Queue& queue, const LstmWeights& weights, LstmLayout layout, con
   require_scratch(queue, lstm_scratch_bytes(weights, batch));
   require_overflow_flag(queue, weights.dtype);
 
-  const int64_t steps = shape[shape.rank() - (layout == LstmLayout::time_major ? 3 : 2)];
+  const int64_t steps =
+      packed ? shape.count() / shape.back() : shape[shape.rank() - (layout == LstmLayout::time_major ? 3 : 2)];
+  require(steps <= Shape::kMaxSize, "gates is {}, expected at most 2^30 steps", shape);
   if (packed || io.lengths.data || steps == 0) {
     for (const View& result : {io.output, io.final_h, io.final_c}) {
       if (result.data) zero(queue, result.data, result.bytes());

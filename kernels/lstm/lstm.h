@@ -20,7 +20,7 @@ enum class LstmDirection { forward, reverse, bidirectional };
 enum class LstmLayout {
   time_major,   // [steps, batch]; states are [directions, batch, hidden].
   batch_major,  // [batch, steps]; states are [batch, directions, hidden].
-  packed,       // [steps], where sequences lie anywhere without overlap; states as for batch_major.
+  packed,       // Any, taken as one, along which sequences lie without overlap; states as for batch_major.
 };
 
 // Recurrent weights, packed once for one device and storage type.

@@ -6,10 +6,14 @@
 
 namespace ws {
 
+void require_image_size(int64_t height, int64_t width) {
+  require(height > 0 && width > 0 && height <= kMaxImageSide && width <= kMaxImageSide,
+          "image is {}x{}, expected sides from 1 to {}", width, height, kMaxImageSide);
+}
+
 void require_valid(const ImageView& image) {
   require(image.pixels, "image has null pixels");
-  require(image.height > 0 && image.width > 0 && image.height <= kMaxImageSide && image.width <= kMaxImageSide,
-          "image is {}x{}, expected sides from 1 to {}", image.width, image.height, kMaxImageSide);
+  require_image_size(image.height, image.width);
   require(image.row_bytes >= int64_t{image.width} * image.pixel_bytes(),
           "image rows are {} bytes apart, expected at least {}", image.row_bytes, image.width * image.pixel_bytes());
 }

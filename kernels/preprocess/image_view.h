@@ -28,6 +28,7 @@ struct ImageView {
 
 inline constexpr int kMaxImageSide = 65535;
 
+void require_image_size(int64_t height, int64_t width);
 void require_valid(const ImageView& image);
 // The part within `box` (x1, y1, x2, y2), which is rounded to whole pixels and cut to the image.
 ImageView cropped(const ImageView& image, const float* box);

@@ -18,13 +18,26 @@ size_t preprocess_scratch_bytes(const Device& device, int image_width, int outpu
 // `output` is [1, height, width, 3], and its shape gives the new size.
 void preprocess(const Queue& queue, const Normalization& normalization, const ImageView& image, const View& output);
 
+// The image is resized to `height` x `width`, and the output shows it from (`top`, `left`) on. Beyond its right and
+// bottom edges the output is zero.
+struct ResizedPart {
+  int height, width, top = 0, left = 0;
+};
+
+void preprocess(const Queue& queue, const Normalization& normalization, const ImageView& image, const ResizedPart& part,
+                const View& output);
+
 struct PreprocessProblem {
   ImageView image;
   DType dtype;
   void* output;
   int32_t* overflow;
   int height, width;
+  ResizedPart part;
   float scale[3], shift[3];
+
+  WS_HOST_DEVICE int filled_height() const { return lesser(height, part.height - part.top); }
+  WS_HOST_DEVICE int filled_width() const { return lesser(width, part.width - part.left); }
 };
 
 namespace cpu {

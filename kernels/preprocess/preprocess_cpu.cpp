@@ -23,25 +23,31 @@ size_t scratch_bytes(int threads, int image_width, int output_width) {
          sizeof(TriangleSpan) * output_width;
 }
 
+TriangleSpan column_span(const PreprocessProblem& problem, int x) {
+  return triangle_span(problem.part.left + x, problem.image.width, problem.part.width);
+}
+
 void fill_column_table(const PreprocessProblem& problem, TriangleSpan* spans, float* weights) {
-  for (int x = 0; x < problem.width; ++x) {
-    const TriangleSpan span = spans[x] = triangle_span(x, problem.image.width, problem.width);
+  for (int x = 0; x < problem.filled_width(); ++x) {
+    const TriangleSpan span = spans[x] = column_span(problem, x);
     float total = 0;
     for (int input = span.first; input < span.end; ++input) total += span.weight(input);
     for (int input = span.first; input < span.end; ++input) *weights++ = span.weight(input) / total;
   }
 }
 
+// Fills the stretch of `line` that the output draws on.
 void filter_down(const PreprocessProblem& problem, int y, float* line) {
   const ImageView& image = problem.image;
-  const TriangleSpan span = triangle_span(y, image.height, problem.height);
-  const int bytes = image.width * image.pixel_bytes();
+  const TriangleSpan span = triangle_span(problem.part.top + y, image.height, problem.part.height);
+  const int first = column_span(problem, 0).first * image.pixel_bytes();
+  const int bytes = column_span(problem, problem.filled_width() - 1).end * image.pixel_bytes();
   float total = 0;
   for (int input = span.first; input < span.end; ++input) total += span.weight(input);
   for (int input = span.first; input < span.end; ++input) {
     const Floats weight = splat(span.weight(input) / total);
     const uint8_t* source = image.pixels + input * image.row_bytes;
-    for (int i = 0; i < bytes; i += kLanes) {
+    for (int i = first; i < bytes; i += kLanes) {
       const auto values =
           hn::PromoteTo(hn::Rebind<int32_t, Tag>(), load_lanes(hn::Rebind<uint8_t, Tag>(), source + i, bytes - i));
       store(hn::MulAdd(hn::ConvertTo(Tag(), values), weight, input == span.first ? zeros() : load(line + i)), line + i);
@@ -56,7 +62,7 @@ void filter_across(const PreprocessProblem problem, const TriangleSpan* spans, c
   const hn::CappedTag<float, 4> tag;
   const int pixel_bytes = problem.image.pixel_bytes();
   const int bytes[3] = {problem.image.byte_of(0), problem.image.byte_of(1), problem.image.byte_of(2)};
-  for (int x = 0; x < problem.width; ++x, result += 3) {
+  for (int x = 0; x < problem.filled_width(); ++x, result += 3) {
     const int taps = spans[x].end - spans[x].first;
     const float* source = line + spans[x].first * pixel_bytes;
     float sums[4];
@@ -77,7 +83,7 @@ void filter_across(const PreprocessProblem problem, const TriangleSpan* spans, c
 void normalize_line(const PreprocessProblem& problem, const float* line, float* result) {
   float scales[3 * kLanes], shifts[3 * kLanes];
   for (int i = 0; i < 3 * kLanes; ++i) scales[i] = problem.scale[i % 3], shifts[i] = problem.shift[i % 3];
-  for (int i = 0, phase = 0; i < 3 * problem.width; i += kLanes, phase = (phase + kLanes) % (3 * kLanes)) {
+  for (int i = 0, phase = 0; i < 3 * problem.filled_width(); i += kLanes, phase = (phase + kLanes) % (3 * kLanes)) {
     store(hn::MulAdd(load(line + i), load(scales + phase), load(shifts + phase)), result + i);
   }
 }
@@ -99,16 +105,20 @@ void preprocess_image(const Queue& queue, const PreprocessProblem& problem) {
   auto* lines = reinterpret_cast<float*>(queue.scratch.data());
   auto* spans = reinterpret_cast<TriangleSpan*>(lines + threads * worker_floats);
   auto* weights = reinterpret_cast<float*>(spans + problem.width);
-  const bool as_is = problem.image.format == PixelFormat::rgb && problem.image.width == problem.width;
+  const bool as_is = problem.image.format == PixelFormat::rgb && problem.image.width == problem.part.width;
   if (!as_is) fill_column_table(problem, spans, weights);
   parallel_for(threads, ceil_div(problem.height, kTaskLines), [&](int64_t task, int worker) {
-    float* line = lines + worker * worker_floats;
+    float *line = lines + worker * worker_floats, *result = line + input_floats;
     const int first = static_cast<int>(task) * kTaskLines;
     for (int y = first; y < std::min(problem.height, first + kTaskLines); ++y) {
-      filter_down(problem, y, line);
-      as_is ? normalize_line(problem, line, line + input_floats)
-            : filter_across(problem, spans, weights, line, line + input_floats);
-      with_float_type(problem.dtype, [&]<class T>(T) { store_line<T>(problem, line + input_floats, y); });
+      const int filled = y < problem.filled_height() ? problem.filled_width() : 0;
+      if (filled > 0) {
+        filter_down(problem, y, line);
+        as_is ? normalize_line(problem, line + 3 * problem.part.left, result)
+              : filter_across(problem, spans, weights, line, result);
+      }
+      std::fill(result + 3 * filled, result + 3 * problem.width, 0.0f);
+      with_float_type(problem.dtype, [&]<class T>(T) { store_line<T>(problem, result, y); });
     }
   });
 }

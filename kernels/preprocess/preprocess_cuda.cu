@@ -11,8 +11,14 @@ __global__ void preprocess_pixels(const PreprocessProblem problem) {
   const ImageView& image = problem.image;
   const int64_t index = thread_in_grid();
   if (index >= int64_t{problem.height} * problem.width) return;
-  const TriangleSpan ys = triangle_span(index / problem.width, image.height, problem.height);
-  const TriangleSpan xs = triangle_span(index % problem.width, image.width, problem.width);
+  const int64_t row = index / problem.width, column = index % problem.width;
+  T* target = static_cast<T*>(problem.output) + 3 * index;
+  if (row >= problem.filled_height() || column >= problem.filled_width()) {
+    target[0] = target[1] = target[2] = T{};
+    return;
+  }
+  const TriangleSpan ys = triangle_span(problem.part.top + row, image.height, problem.part.height);
+  const TriangleSpan xs = triangle_span(problem.part.left + column, image.width, problem.part.width);
   Values<3> sums{};
   float total_down = 0, total_across = 0;
   for (int x = xs.first; x < xs.end; ++x) total_across += xs.weight(x);
@@ -30,8 +36,7 @@ __global__ void preprocess_pixels(const PreprocessProblem problem) {
 #pragma unroll
   for (int colour = 0; colour < 3; ++colour) {
     const float value = sums.at[colour] / (total_down * total_across) * problem.scale[colour] + problem.shift[colour];
-    store_result(Values<1>{{value}}, Activation::identity, problem.overflow,
-                 static_cast<T*>(problem.output) + 3 * index + colour);
+    store_result(Values<1>{{value}}, Activation::identity, problem.overflow, target + colour);
   }
 }
 

@@ -40,6 +40,17 @@ TEST_CASE("preprocess agrees with the reference") {
       rig.reserve_scratch(preprocess_scratch_bytes(test_device(), example.width, example.new_width));
       preprocess(rig.queue(), kNormalization, image, output);
       CHECK(relative_error(rig.read(output), expected) <= tolerance(dtype));
+
+      // From the middle on, and over the edges.
+      const ResizedPart part{example.new_height, example.new_width, example.new_height / 2, example.new_width / 3};
+      const Tensor shifted = reference::tabulate({1, 12, 20, 3}, [&](int64_t, int64_t y, int64_t x, int64_t c) {
+        return y + part.top < part.height && x + part.left < part.width ? expected.at(0, y + part.top, x + part.left, c)
+                                                                        : 0;
+      });
+      const View window = rig.output(dtype, shifted.shape);
+      rig.reserve_scratch(preprocess_scratch_bytes(test_device(), example.width, 20));
+      preprocess(rig.queue(), kNormalization, image, part, window);
+      CHECK(relative_error(rig.read(window), shifted) <= tolerance(dtype));
     });
   }
 }
