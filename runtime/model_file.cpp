@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "kernels/layout/layout.h"
 #include "runtime/json.h"
 
 namespace ws {
@@ -101,6 +102,26 @@ void require_valid(const Preprocessing& preprocessing) {
   }
 }
 
+static std::vector<float> widened(const ConstView& halves) {
+  require_floats("a weight", halves);
+  std::vector<float> values(halves.shape.count());
+  convert_type({}, halves, {values.data(), DType::f32, halves.shape});
+  return values;
+}
+
+void store_weights_in_f16(ModelFile& model) {
+  for (auto& [name, view] : model.tensors) {
+    if (view.dtype != DType::f32 || view.shape.rank() < 2) continue;
+    const auto halves = std::make_shared<std::vector<Half>>(view.shape.count());
+    const View narrowed{halves->data(), DType::f16, view.shape};
+    int32_t overflowed = 0;
+    convert_type({.overflow = &overflowed}, view, narrowed);
+    if (overflowed) continue;
+    model.storage.push_back(halves);
+    view = narrowed;
+  }
+}
+
 ModelFile parse_model(const SharedBytes& file) {
   const Container container = parse_sealed(file, "model");
   return reading_file([&] {
@@ -108,6 +129,9 @@ ModelFile parse_model(const SharedBytes& file) {
                     std::nullopt,          container.tensors,
                     {file.owner},          container.text("checksum")};
     require_valid(model.graph);
+    for (const auto& [name, view] : container.tensors) {
+      if (view.dtype == DType::f16) model.add_tensor(name, view.shape, widened(view));
+    }
     if (container.metadata.contains("preprocessing")) {
       model.preprocessing = Json::parse(container.text("preprocessing")).get<Preprocessing>();
       require_valid(*model.preprocessing);

@@ -32,6 +32,9 @@ struct ModelFile {
 
 void require_valid(const Preprocessing& preprocessing);
 
+// For writing only; they are widened again when the file is read. Vectors, and tensors beyond f16's range, stay f32.
+void store_weights_in_f16(ModelFile& model);
+
 ModelFile parse_model(const SharedBytes& file);
 ModelFile read_model(const std::string& path);
 // Leaves out the tensors that no node uses.
