@@ -1,4 +1,5 @@
 #include "api/handles.h"
+#include "nets/fots/network.h"
 #include "nets/retrieval/describe.h"
 #include "runtime/tensor_run.h"
 
@@ -24,7 +25,8 @@ RunSize largest_size(const ws_context* handle, const ws_shape* largest, size_t c
   const std::vector<Shape> shapes = shapes_from(largest, count);
   if (handle->task == WS_TASK_RUN) return tensor_run_size(context, shapes);
   require(count == 1 && shapes[0].rank() == 2, "expected the one shape [height, width]");
-  return largest_describe_size(context, shapes[0][0], shapes[0][1]);
+  if (handle->task == WS_TASK_DESCRIBE) return largest_describe_size(context, shapes[0][0], shapes[0][1]);
+  return handle->reader->largest_size(shapes[0][0], shapes[0][1]);
 }
 
 Context& describing(ws_context* handle, size_t size) {
@@ -39,8 +41,10 @@ ws_status ws_context_create(const ws_model* model, const ws_context_options* giv
   return create(context, [&] {
     const ModelFile& file = deref(model, "model").model->file();
     const ws_context_options options = read_options(given);
-    const auto task = enum_from<ws_task>(options.task, WS_TASK_DESCRIBE, "task");
-    Graph graph = task == WS_TASK_RUN ? file.graph : descriptor_graph(file);
+    const auto task = enum_from<ws_task>(options.task, WS_TASK_SPOT, "task");
+    Graph graph = task == WS_TASK_RUN        ? file.graph
+                  : task == WS_TASK_DESCRIBE ? descriptor_graph(file)
+                                             : detector_graph(file);
     if (options.output_count > 0) {
       require(task == WS_TASK_RUN, "outputs can be chosen only with WS_TASK_RUN");
       graph.outputs.clear();
@@ -52,6 +56,7 @@ ws_status ws_context_create(const ws_model* model, const ws_context_options* giv
     std::unique_ptr<ws_context> handle(
         new ws_context{Context(model->model, std::move(graph), settings), task, model->path});
     if (task == WS_TASK_DESCRIBE) handle->descriptor_size = descriptor_size(handle->context);
+    if (task == WS_TASK_SPOT) handle->reader = std::make_unique<WindowReader>(handle->context);
     return handle.release();
   });
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "api/boundary.h"
+#include "nets/fots/window_reader.h"
 #include "runtime/context.h"
 
 struct ws_model {
@@ -18,6 +19,7 @@ struct ws_context {
   std::string model_path;
   size_t descriptor_size = 0;
   std::vector<ws_layer_time> layer_times;
+  std::unique_ptr<ws::WindowReader> reader;  // For WS_TASK_SPOT.
 };
 
 namespace ws::api {
@@ -25,8 +27,8 @@ namespace ws::api {
 // The handle, if it was created for this task.
 template <class Handle>
 Handle& context_for(ws_task task, Handle* context) {
-  require(deref(context, "context").task == task, "this call needs a context created with {}",
-          task == WS_TASK_RUN ? "WS_TASK_RUN" : "WS_TASK_DESCRIBE");
+  constexpr const char* kNames[] = {"WS_TASK_RUN", "WS_TASK_DESCRIBE", "WS_TASK_SPOT"};
+  require(deref(context, "context").task == task, "this call needs a context created with {}", kNames[task]);
   return *context;
 }
 

@@ -4,6 +4,7 @@
 #include "kernels/cudnn/cudnn_api.h"
 #include "layers/table.h"
 #include "nets/backbones/convert.h"
+#include "nets/fots/network.h"
 
 using namespace ws;
 using namespace ws::api;
@@ -45,12 +46,13 @@ ws_model* load(const ws_model_options* given, const std::string& path, const std
 ws_status ws_convert_weights(const char* source_path, const char* net, const ws_convert_options* options,
                              const char* model_path) {
   return guarded([&] {
-    const int max_side = read_options(options).max_side;
+    const ws_convert_options given = read_options(options);
     const std::string source = text(source_path, "source_path"), target = text(model_path, "model_path");
     std::error_code missing;
     require(!std::filesystem::equivalent(source, target, missing), "{} would replace its own source", target);
-    ModelFile model = convert_backbone(source, text(net, "net"));
-    if (max_side != 0) model.preprocessing.value().max_side = max_side;
+    ModelFile model = text(net, "net") == kFotsNet ? convert_fots(source) : convert_backbone(source, net);
+    if (given.max_side != 0) model.preprocessing.value().max_side = given.max_side;
+    if (given.store_f16) store_weights_in_f16(model);
     write_model(target, model);
   });
 }

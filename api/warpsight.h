@@ -82,11 +82,12 @@ WS_API void ws_image_free(ws_image* image);
 
 typedef struct ws_convert_options {
   size_t struct_size;
-  int32_t max_side; /* Larger photos are shrunk to this before the network. Default 1024. */
+  int32_t max_side;  /* Larger photos are shrunk to this, 1024 by default. FOTS reads them in tiles of it, 2048. */
+  int64_t store_f16; /* Not 0: weights are rounded to f16, which halves the file. It still runs in any precision. */
 } ws_convert_options;
 
 /* safetensors weights of torchvision, timm or transformers to a .wsm file. `net` is resnet18, resnet34, resnet50,
- * resnet101 or vgg16. */
+ * resnet101 or vgg16; or fots, for the weights that tools/train writes. */
 WS_API ws_status ws_convert_weights(const char* source_path, const char* net, const ws_convert_options* options,
                                     const char* model_path);
 
@@ -143,8 +144,9 @@ WS_API ws_status ws_model_get_info(const ws_model* model, const ws_model_info** 
 typedef struct ws_context ws_context;
 
 typedef enum ws_task {
-  WS_TASK_RUN = 0,     /* Tensors to tensors: ws_run. */
-  WS_TASK_DESCRIBE = 1 /* Photos to descriptors: ws_describe, and the index calls. */
+  WS_TASK_RUN = 0,      /* Tensors to tensors: ws_run. */
+  WS_TASK_DESCRIBE = 1, /* Photos to descriptors: ws_describe, and the index calls. */
+  WS_TASK_SPOT = 2      /* Photos to words: ws_spot. */
 } ws_task;
 
 typedef struct ws_context_options {
@@ -161,9 +163,10 @@ WS_API ws_status ws_context_create(const ws_model* model, const ws_context_optio
 WS_API void ws_context_free(ws_context* context);
 
 /* Blocking calls grow the context's memory as they need. To enqueue, or to own that memory, prepare the context for its
- * largest inputs: their shapes, or for WS_TASK_DESCRIBE the one shape [height, width]. Every input up to that size then
- * runs in the same memory, and a larger one may be refused. `memory` is on the model's device, aligned to 256 bytes
- * and as large as ws_context_memory_bytes says; if it is null, the context allocates it. */
+ * largest inputs: their shapes, or for photos the one shape [height, width]. Every input up to that size then
+ * runs in the same memory, and a larger one may be refused, as may ws_spot's enlarged windows. `memory` is on the
+ * model's device, aligned to 256 bytes and as large as ws_context_memory_bytes says; if it is null, the context
+ * allocates it. */
 WS_API ws_status ws_context_memory_bytes(const ws_context* context, const ws_shape* largest, size_t count,
                                          size_t* bytes);
 WS_API ws_status ws_context_prepare(ws_context* context, const ws_shape* largest, size_t count, void* memory,
@@ -199,6 +202,63 @@ WS_API ws_status ws_descriptor_size(const ws_context* context, size_t* size);
 WS_API ws_status ws_describe(ws_context* context, const ws_image* image, float* descriptor, size_t size);
 WS_API ws_status ws_describe_enqueue(ws_context* context, const ws_image* image, float* descriptor, size_t size,
                                      void* stream, int32_t* overflow);
+
+/* ---- Photos to words, with a FOTS model ---- */
+
+/* The words that a photo may hold. Case is ignored. It is immutable, and serves every model with that alphabet. A word
+ * with a character outside the alphabet is left out, and the model's log is told how many were. */
+typedef struct ws_lexicon ws_lexicon;
+
+WS_API ws_status ws_lexicon_create(const ws_model* model, const char* const* words, size_t count, ws_lexicon** lexicon);
+/* A UTF-8 file with spaces or line ends between its words. */
+WS_API ws_status ws_lexicon_load(const ws_model* model, const char* path, ws_lexicon** lexicon);
+WS_API void ws_lexicon_free(ws_lexicon* lexicon);
+
+typedef struct ws_spot_options {
+  size_t struct_size;
+  const ws_lexicon* lexicon; /* A reading becomes the likeliest of its words, unless none comes close. */
+  const float* scales;       /* Read at just these, each from 1/64 to 8. Default: whatever the text needs. */
+  size_t scale_count;
+  float min_score;      /* Readings under it are counted and left out. Default 0.5; negative keeps them all. */
+  float text_threshold; /* How sure the detector must be that a place is text. Default 0.8. */
+} ws_spot_options;
+
+typedef struct ws_word {
+  const char* text;   /* UTF-8. */
+  float score;        /* The probability of the text, as a geometric mean over its characters. */
+  float quad[8];      /* x1, y1, ..., x4, y4 in pixels: clockwise from the start of the text's top edge. */
+  int32_t line;       /* From 0. */
+  int32_t in_lexicon; /* Not 0: the text is spelled as in the lexicon. */
+} ws_word;
+
+typedef struct ws_words {
+  const ws_word* words; /* In reading order. */
+  size_t count;
+  size_t unsure; /* The readings under min_score. */
+} ws_words;
+
+/* Reads every word of an image of any size, in tiles if it is large. */
+WS_API ws_status ws_spot(ws_context* context, const ws_image* image, const ws_spot_options* options, ws_words** words);
+WS_API void ws_words_free(ws_words* words);
+
+#define WS_SPOT_WORDS 256
+#define WS_SPOT_LABELS 256
+
+/* In the device's memory, with a row for each of WS_SPOT_WORDS words. */
+typedef struct ws_spot_results {
+  float* boxes;             /* 6 a row: the centre's x and y, width, height, clockwise radians, the detector's score. */
+  int64_t* labels;          /* WS_SPOT_LABELS a row. Label i is the model's labels[i - 1]. */
+  int64_t* lengths;         /* How many labels a row has. */
+  float* log_probabilities; /* Of those labels. */
+  /* Just 3: the rows filled, the words found, and the places of text passed over. Unless the first two are equal and
+   * the last is 0, the image has more text than one pass holds, and needs ws_spot. */
+  int64_t* counts;
+} ws_spot_results;
+
+/* One pass at the image's own size, without tiles, other scales, a lexicon or a least score. The strongest detection
+ * comes first. A `text_threshold` of 0 is the default. */
+WS_API ws_status ws_spot_enqueue(ws_context* context, const ws_image* image, float text_threshold,
+                                 const ws_spot_results* results, void* stream, int32_t* overflow);
 
 /* ---- Building an index ---- */
 

@@ -26,10 +26,12 @@ Map add_block(NetBuilder& net, const std::string& name, const Map& input, std::s
 
 }  // namespace
 
-Map add_resnet(NetBuilder& net, const Map& image, const ResNetShape& shape, const std::string& output) {
+std::vector<Map> add_resnet_stages(NetBuilder& net, const Map& image, const ResNetShape& shape,
+                                   const std::string& output) {
   Map map = net.relu("stem", net.batch_norm("bn1", net.conv("conv1", image, {shape.width, 7, 2})));
   map = net.max_pool("maxpool", map, 3, 2, 1);
-  for (int stage = 0; stage < 4; ++stage) {
+  std::vector<Map> stages;
+  for (int stage = 0; stage < 4 && shape.blocks[stage] > 0; ++stage) {
     for (int block = 0; block < shape.blocks[stage]; ++block) {
       const std::string name = fmt::format("layer{}.{}", stage + 1, block);
       const int64_t width = shape.width << stage, stride = stage > 0 && block == 0 ? 2 : 1;
@@ -38,8 +40,13 @@ Map add_resnet(NetBuilder& net, const Map& image, const ResNetShape& shape, cons
                                            : Convs{{width, 3, stride}, {width, 3}};
       map = add_block(net, name, map, convs, stride, stage == 3 && block + 1 == shape.blocks[stage] ? output : name);
     }
+    stages.push_back(map);
   }
-  return map;
+  return stages;
+}
+
+Map add_resnet(NetBuilder& net, const Map& image, const ResNetShape& shape, const std::string& output) {
+  return add_resnet_stages(net, image, shape, output).back();
 }
 
 Map add_vgg16(NetBuilder& net, const Map& image, const std::string& output) {

@@ -15,6 +15,9 @@ struct ResNetShape {
 // The last value is named `output`. The others: "stem", "maxpool" and each block's, such as "layer3.5".
 NetBuilder::Map add_resnet(NetBuilder& net, const NetBuilder::Map& image, const ResNetShape& shape,
                            const std::string& output);
+// Each stage's last value. It stops at a stage of no blocks.
+std::vector<NetBuilder::Map> add_resnet_stages(NetBuilder& net, const NetBuilder::Map& image, const ResNetShape& shape,
+                                               const std::string& output);
 // The others here: "conv1_1" to "conv5_3", each after its ReLU, and "pool1" to "pool4".
 NetBuilder::Map add_vgg16(NetBuilder& net, const NetBuilder::Map& image, const std::string& output);
 

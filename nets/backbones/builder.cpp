@@ -13,6 +13,10 @@ void NetBuilder::attach(Node& node, const std::string& role, const std::string& 
   model_.add_tensor(name, shape, weights_(name, shape));
 }
 
+void NetBuilder::give(Node& node, const std::string& role, const Shape& shape, std::vector<float> values) {
+  model_.add_tensor(node.weights[role] = node.name + "." + role, shape, std::move(values));
+}
+
 NetBuilder::Map NetBuilder::input(const std::string& name, int64_t channels) {
   constexpr int64_t kAny = GraphInput::kAnySize;
   model_.graph.inputs.push_back({name, {kAny, channels, kAny, kAny}});

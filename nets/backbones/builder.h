@@ -32,8 +32,11 @@ class NetBuilder {
   Map add(const std::string& name, const Map& first, const Map& second);
   Map max_pool(const std::string& name, const Map& input, int64_t size, int64_t stride, int64_t pad);
 
- private:
+  // For layers whose weights are not the source's as they are.
   Node& append(const std::string& name, const std::string& op, const Map& input);
+  void give(Node& node, const std::string& role, const Shape& shape, std::vector<float> values);
+
+ private:
   void attach(Node& node, const std::string& role, const std::string& source_role, const Shape& shape);
 
   ModelFile& model_;

@@ -41,20 +41,6 @@ Tensors trunk_tensors(const Container& checkpoint) {
   return tensors;
 }
 
-std::vector<float> finite_floats(const std::string& name, const ConstView& view) {
-  std::vector<float> values(view.shape.count());
-  with_float_type(view.dtype, [&]<class T>(T stored) {
-    for (size_t i = 0; i < values.size(); ++i) {
-      std::memcpy(&stored, view.as<std::byte>() + i * sizeof(T), sizeof(T));  // safetensors promises no alignment.
-      values[i] = to_float(stored);
-    }
-  });
-  if (!std::all_of(values.begin(), values.end(), [](float value) { return std::isfinite(value); })) {
-    fail(ErrorCode::bad_file, "it is damaged: {} holds NaN or infinity", name);
-  }
-  return values;
-}
-
 // Where the tensors do not fit, says why in `mismatch` and returns nothing.
 std::optional<ModelFile> try_build(const std::string& net, Tensors unused, std::string& mismatch) {
   struct Mismatch {};
@@ -74,6 +60,20 @@ std::optional<ModelFile> try_build(const std::string& net, Tensors unused, std::
 }
 
 }  // namespace
+
+std::vector<float> finite_floats(const std::string& name, const ConstView& view) {
+  std::vector<float> values(view.shape.count());
+  with_float_type(view.dtype, [&]<class T>(T stored) {
+    for (size_t i = 0; i < values.size(); ++i) {
+      std::memcpy(&stored, view.as<std::byte>() + i * sizeof(T), sizeof(T));  // safetensors promises no alignment.
+      values[i] = to_float(stored);
+    }
+  });
+  if (!std::all_of(values.begin(), values.end(), [](float value) { return std::isfinite(value); })) {
+    fail(ErrorCode::bad_file, "it is damaged: {} holds NaN or infinity", name);
+  }
+  return values;
+}
 
 ModelFile convert_backbone(const std::string& path, const std::string& net) {
   const SharedBytes file = map_file(path);

@@ -3,7 +3,6 @@ import torchvision
 
 
 def seeded_network(name):
-    """With batch norms that do something."""
     torch.manual_seed(1)
     if name == "vgg16":
         network = torch.nn.ModuleDict(
@@ -11,6 +10,11 @@ def seeded_network(name):
         )
     else:
         network = getattr(torchvision.models, name)()
+    return seeded_norms(network)
+
+
+def seeded_norms(network):
+    """With batch norms that do something."""
     for module in network.modules():
         if isinstance(module, torch.nn.Conv2d):
             torch.nn.init.kaiming_normal_(module.weight)

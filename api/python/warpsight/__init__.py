@@ -4,6 +4,7 @@ from . import _native
 from ._image import load_image
 from ._model import Model
 from ._native import Error
+from ._spot import Lexicon, Word
 
-__all__ = ["Error", "Model", "load_image"]
+__all__ = ["Error", "Lexicon", "Model", "Word", "load_image"]
 __version__ = _native.text(_native.lib.ws_version())

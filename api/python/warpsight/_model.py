@@ -2,13 +2,14 @@ import logging
 import math
 import os
 import threading
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ._native import Error, c_path, check, ffi, lib, options, result_of, shape_fields, text
+from ._spot import ImageLike, Lexicon, Spotter, Word, WordList
 
 _PRECISIONS = {
     None: lib.WS_PRECISION_AUTO,
@@ -97,6 +98,23 @@ class Model:
         self._lock = threading.Lock()
         self._names = set(self.inputs)
         self._last: tuple[object, _Call] | None = None
+        self._handle, self._spotter = model, Spotter(model)
+
+    def lexicon(self, words: WordList) -> Lexicon:
+        """From a file's path or from the words themselves, for many calls of `spot`."""
+        return Lexicon(self._handle, words)
+
+    def spot(
+        self,
+        image: ImageLike,
+        lexicon: Lexicon | WordList | None = None,
+        *,
+        scales: Sequence[float] = (),
+        min_score: float | None = None,
+        text_threshold: float | None = None,
+    ) -> list[Word]:
+        """The words in an image, in reading order: a path, a Pillow image, or uint8 RGB or grey pixels."""
+        return self._spotter.spot(image, lexicon, scales, min_score, text_threshold)
 
     def run(self, inputs: Mapping[str, ArrayLike]) -> dict[str, NDArray[Any]]:
         """Takes NumPy arrays, or anything in host memory that speaks DLPack, in the source model's layout."""
