@@ -19,6 +19,7 @@ build/CMakeCache.txt: | packages
 	cmake --preset default $(CMAKE_ARGS) || { rm -f $@; exit 1; }
 
 demo: all
+	tools/demo/read.sh
 	@tools/setup/install-packages.sh demo
 	tools/demo/demo.sh "$$PHOTOS"
 

@@ -1,6 +1,7 @@
 // The commands, each returning the exit status.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -34,6 +35,13 @@ struct Arguments {
   std::vector<float> box;
   ws_expansion expansion = WS_EXPAND_NONE;
   std::string html;
+
+  std::string lexicon, draw;
+  std::vector<float> scales;
+  std::optional<float> min_score;
+  float text_threshold = 0;
+
+  std::string truth, results;
 };
 
 int convert_command(const Arguments& arguments);
@@ -42,5 +50,7 @@ int run_command(const Arguments& arguments);
 int describe_command(const Arguments& arguments);
 int index_build_command(const Arguments& arguments);
 int search_command(const Arguments& arguments);
+int spot_command(const Arguments& arguments);
+int eval_icdar_command(const Arguments& arguments);
 
 }  // namespace ws::cli

@@ -74,7 +74,7 @@ convert::Options onnx_options(const Arguments& arguments) {
 int convert_command(const Arguments& arguments) {
   require_replaceable(arguments.output, R"("format":"warpsight model")", "a warpsight model");
   if (!arguments.net.empty()) {
-    const ws_convert_options options{sizeof(options), arguments.max_side};
+    const ws_convert_options options{sizeof(options), arguments.max_side, arguments.precision == WS_PRECISION_F16};
     check(ws_convert_weights(arguments.source.c_str(), arguments.net.c_str(), &options, arguments.output.c_str()));
   } else if (std::filesystem::path(arguments.source).extension() == ".safetensors") {
     report("--net is required for .safetensors weights (see --help)");

@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include <CLI/CLI.hpp>
 #include <cstdio>
 #include <map>
@@ -17,6 +19,8 @@ class Parser {
     app_.set_version_flag("--version", ws_version());
     add_model_commands();
     add_photo_commands();
+    add_spot_command();
+    add_eval_commands();
   }
 
   int run(int argc, char** argv) {
@@ -84,8 +88,10 @@ class Parser {
     convert.add_option("SOURCE", arguments_.source, "An .onnx file, or with --net a .safetensors file")->required();
     convert.add_option("-o,--output", arguments_.output, "The model to write")->required();
     convert.add_option("--net", arguments_.net, "The architecture of the weights")
-        ->check(CLI::IsMember({"resnet18", "resnet34", "resnet50", "resnet101", "vgg16"}));
-    convert.add_option("--max-side", arguments_.max_side, "Shrink larger photos to this. Default: 1024")
+        ->check(CLI::IsMember({"resnet18", "resnet34", "resnet50", "resnet101", "vgg16", "fots"}));
+    convert
+        .add_option("--max-side", arguments_.max_side,
+                    "Shrink larger photos to this (1024), or for fots tile them (2048)")
         ->check(CLI::Range(64, 16384));
     add_onnx_options(convert);
 
@@ -133,6 +139,58 @@ class Parser {
                "Add the best hits to the query, and search again");
     search.add_option("--html", arguments_.html, "Also write a page of the results");
     search.add_option("--model", arguments_.model, "Where the index's model is, if it has moved");
+  }
+
+  // CLI::Range lets NaN through.
+  static CLI::Validator number_in(double least, double most) {
+    const std::string range = fmt::format("from {} to {}", least, most);
+    const auto check = [=](const std::string& text) {
+      double value = 0;
+      const bool fits = CLI::detail::lexical_cast(text, value) && value >= least && value <= most;
+      return fits ? "" : fmt::format("{} is not a number {}", text, range);
+    };
+    return {check, range};
+  }
+
+  std::vector<CLI::Option*> add_spot_options(CLI::App& command) {
+    return {
+        command.add_option("--lexicon", arguments_.lexicon,
+                           "A file of the words to expect, or a folder with voc_STEM.txt for each photo"),
+        command
+            .add_option("--scales", arguments_.scales, "Read at just these, as in 1,2. Default: what the text needs")
+            ->delimiter(',')
+            ->allow_extra_args(false)
+            ->check(number_in(1.0 / 64, 8)),
+        command.add_option("--min-score", arguments_.min_score, "Leave out readings under this. Default: 0.5")
+            ->check(number_in(0, 1)),
+        command.add_option("--text-threshold", arguments_.text_threshold, "The detector's. Default: 0.8")
+            ->check(number_in(0.001, 0.999))};
+  }
+
+  void add_spot_command() {
+    CLI::App& spot = add_command(app_, "spot", "Find and read the text in photos", spot_command);
+    spot.add_option("MODEL", arguments_.model, "Such as models/fots-small.wsm")->required();
+    spot.add_option("IMAGE", arguments_.images, "Files or folders")->required();
+    spot.add_option("--draw", arguments_.draw, "Also write each photo into this folder, with boxes and text");
+    add_spot_options(spot);
+  }
+
+  // Each benchmark scores either a model on photos, or results that were saved.
+  CLI::App& add_benchmark(CLI::App& eval, const std::string& name, const std::string& help, Command function) {
+    CLI::App& command = add_command(eval, name, help, function);
+    command.add_option("TRUTH", arguments_.truth, "The labels")->required();
+    CLI::App& source = *command.add_option_group("What to score")->require_option(1);
+    CLI::Option* model = source.add_option("--model", arguments_.model, "Run this on --images");
+    source.add_option("--results", arguments_.results, "Saved --json output, or the benchmark's own result files");
+    model->needs(command.add_option("--images", arguments_.images, "Files or folders")->needs(model));
+    return command;
+  }
+
+  void add_eval_commands() {
+    CLI::App& eval = *app_.add_subcommand("eval", "Score against a benchmark's labels")->require_subcommand(1);
+    CLI::App& icdar =
+        add_benchmark(eval, "icdar", "Text spotting; TRUTH is a folder of gt_STEM.txt files", eval_icdar_command);
+    for (CLI::Option* option : add_spot_options(icdar)) option->needs("--images");
   }
 
   CLI::App app_{"Vision models that sample by position, on CPUs and NVIDIA GPUs", "warpsight"};

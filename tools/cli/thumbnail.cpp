@@ -40,15 +40,20 @@ std::vector<uint8_t> shrunk(const ws_image& image, int64_t width, int64_t height
 
 }  // namespace
 
-Thumbnail make_thumbnail(const ws_image& image, int side) {
-  constexpr int kQuality = 85;
-  const int longer = std::max(image.width, image.height);
-  const int width = std::max(1, image.width * side / longer), height = std::max(1, image.height * side / longer);
+std::string encode_jpeg(const uint8_t* pixels, int width, int height, int quality) {
   std::string jpeg;
   const auto append = [](void* text, void* bytes, int count) {
     static_cast<std::string*>(text)->append(static_cast<const char*>(bytes), count);
   };
-  stbi_write_jpg_to_func(append, &jpeg, width, height, 3, shrunk(image, width, height).data(), kQuality);
+  stbi_write_jpg_to_func(append, &jpeg, width, height, 3, pixels, quality);
+  return jpeg;
+}
+
+Thumbnail make_thumbnail(const ws_image& image, int side) {
+  constexpr int kQuality = 85;
+  const int longer = std::max(image.width, image.height);
+  const int width = std::max(1, image.width * side / longer), height = std::max(1, image.height * side / longer);
+  const std::string jpeg = encode_jpeg(shrunk(image, width, height).data(), width, height, kQuality);
   return {width, height, "data:image/jpeg;base64," + base64(jpeg)};
 }
 

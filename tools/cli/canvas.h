@@ -1,0 +1,45 @@
+// --draw: results painted onto copies of their photos.
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <set>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "api/warpsight.h"
+
+namespace ws::cli {
+
+struct Colour {
+  uint8_t red, green, blue;
+};
+
+class Fonts;
+
+// One shape of a picture.
+struct Mark {
+  std::vector<float> outline;  // x1, y1, x2, y2, ...: closed, and clockwise.
+  std::string label;           // It stands on the first edge.
+  float label_height;
+  Colour colour;
+};
+
+// A folder of pictures, each named after its photo: STEM-SUFFIX.jpg, and STEM-2-SUFFIX.jpg if that comes again.
+class Drawings {
+ public:
+  Drawings(const std::string& folder, std::string suffix);
+  ~Drawings();
+
+  // `image` is RGB.
+  void draw(const std::string& photo_path, const ws_image& image, std::span<const Mark> marks);
+
+ private:
+  std::filesystem::path folder_;
+  std::string suffix_;
+  std::set<std::string> names_;
+  std::unique_ptr<Fonts> fonts_;
+};
+
+}  // namespace ws::cli
