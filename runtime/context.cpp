@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "kernels/cpu/parallel.h"
+
 namespace ws {
 namespace {
 
@@ -37,6 +39,7 @@ void Context::enqueue(const Job& job, void* stream, int32_t* overflow) {
   require(executor_.is_fixed(), "the context must be prepared before work is enqueued");
   require(!executor_.varies(), "this model's sizes depend on the data, so it needs a blocking call");
   const DeviceScope scope(model_->device());
+  const cpu::TeamScope team;
   executor_.bind(job.size, 0);
   const Queue queue{model_->device(), stream, executor_.scratch(), overflow};
   require_overflow_flag(queue, model_->dtype());
@@ -67,6 +70,7 @@ bool Context::run_fits(Executor& executor, const Job& job) {
 
 void Context::run(const Job& job) {
   const DeviceScope scope(model_->device());
+  const cpu::TeamScope team;
   if (run_fits(executor_, job)) return;
   if (model_->dtype() == DType::f16) {
     if (options_.log) options_.log("f16 overflowed; running this input again in f32");

@@ -3,8 +3,6 @@
 #include <algorithm>
 
 #include "kernels/copy/copy.h"
-#include "kernels/cpu/parallel.h"
-
 namespace ws {
 
 size_t Executor::arena_bytes(const RunSize& size) const {
@@ -130,9 +128,9 @@ void Executor::run_varying_step(const Queue& queue, size_t index, Profiler* prof
 void Executor::launch(const Queue& queue, Profiler* profiler) {
   const size_t first_varying = program_.first_counting_step();
   if (varies()) size_.reset();  // The next run starts from the largest sizes again.
-  cpu::in_sequence(queue.is_cuda() ? 1 : queue.device.workers, std::ssize(step_views_), [&](size_t index) {
+  for (size_t index = 0; index < step_views_.size(); ++index) {
     index < first_varying ? run_step(queue, index, profiler) : run_varying_step(queue, index, profiler);
-  });
+  }
   if (varies()) outputs_ = views_of(program_.outputs());
 }
 

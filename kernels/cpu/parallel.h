@@ -20,16 +20,19 @@ void parallel_for(int threads, int64_t count, const Body& body) {
       [](const void* erased, int64_t index, int worker) { (*static_cast<const Body*>(erased))(index, worker); }, &body);
 }
 
-void run_steps(int threads, int64_t count, void (*step)(const void* body, int64_t index), const void* body);
+// While it lives, this thread's loops run on helpers of its own, which answer in a fraction of a microsecond and are
+// not waited for when they have no core. That suits the many short loops of a model. Other loops are OpenMP regions,
+// and so share their threads with a host such as PyTorch.
+class TeamScope {
+ public:
+  TeamScope();
+  ~TeamScope();
+  TeamScope(const TeamScope&) = delete;
+  TeamScope& operator=(const TeamScope&) = delete;
 
-// Calls body(index) for each index below `count`, in order and on this thread; it may throw. Once a step has used the
-// other threads they stand by until the last, and a parallel_for costs a fraction of a parallel region. A step must
-// therefore not open an OpenMP region of its own, which would get one thread.
-template <class Body>
-void in_sequence(int threads, int64_t count, const Body& body) {
-  run_steps(
-      threads, count, [](const void* erased, int64_t index) { (*static_cast<const Body*>(erased))(index); }, &body);
-}
+ private:
+  bool outer_;
+};
 
 // How many of `threads` repay their start on work that takes as long as touching `elements` values.
 int threads_worth(int threads, int64_t elements);

@@ -235,12 +235,12 @@ void lstm(const Queue& queue, const LstmProblem& problem) {
   for (int index = 0; index < teams; ++index) {
     steps = std::max(steps, HWY_DYNAMIC_DISPATCH(start_team)(problem, team(index)));
   }
-  in_sequence(threads, steps, [&](int64_t step) {
+  const TeamScope scope;
+  for (int step = 0; step < steps; ++step) {
     parallel_for(threads, int64_t{teams} * parts, [&](int64_t task, int) {
-      HWY_DYNAMIC_DISPATCH(advance_team)
-      (problem, team(task / parts), static_cast<int>(step), static_cast<int>(task % parts), parts);
+      HWY_DYNAMIC_DISPATCH(advance_team)(problem, team(task / parts), step, static_cast<int>(task % parts), parts);
     });
-  });
+  }
 }
 
 }  // namespace ws::cpu
