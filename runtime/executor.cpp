@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "kernels/copy/copy.h"
+
 namespace ws {
 
 size_t Executor::arena_bytes(const RunSize& size) const {

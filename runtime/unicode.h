@@ -56,20 +56,28 @@ inline std::string_view trimmed(std::string_view text) {
   return first == std::string_view::npos ? "" : text.substr(first, text.find_last_not_of(" \t") + 1 - first);
 }
 
-// Calls visit(line) for the lines that are not blank, trimmed. Any line ending and a byte-order mark are fine.
+// Calls visit(line) for every line. Any line ending and a byte-order mark are fine.
 template <class Visit>
-void for_each_line(std::string_view text, const Visit& visit) {
+void for_each_raw_line(std::string_view text, const Visit& visit) {
   if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
   for (size_t number = 1; !text.empty(); ++number) {
     const size_t end = std::min(text.find_first_of("\r\n"), text.size());
     try {
       code_points(text.substr(0, end));
-      if (const std::string_view line = trimmed(text.substr(0, end)); !line.empty()) visit(line);
+      visit(text.substr(0, end));
     } catch (const Error& error) {
       fail(error.code(), "line {}: {}", number, error.what());
     }
     text.remove_prefix(std::min(text.size(), end + 1 + text.substr(end).starts_with("\r\n")));
   }
+}
+
+// The same for the lines that are not blank, trimmed.
+template <class Visit>
+void for_each_line(std::string_view text, const Visit& visit) {
+  for_each_raw_line(text, [&](std::string_view line) {
+    if (!trimmed(line).empty()) visit(trimmed(line));
+  });
 }
 
 }  // namespace ws

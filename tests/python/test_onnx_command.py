@@ -101,7 +101,9 @@ def test_labels_are_recorded_as_people_save_them(tmp_path, text):
     assert warpsight.Model(path).labels == ["cat", " ", "hund ü"]
 
 
-@pytest.mark.parametrize(("text", "reason"), [(b"a\n\nb", "line 2 is empty"), (b"a\nh\xfc", "line 2 is not UTF-8")])
+@pytest.mark.parametrize(
+    ("text", "reason"), [(b"a\n\nb", "line 3: it follows an empty"), (b"a\nh\xfc", "line 2: byte 2 is not UTF-8")]
+)
 def test_doubtful_labels_are_refused(tmp_path, text, reason):
     (tmp_path / "labels.txt").write_bytes(text)
     assert reason in convert(weighted(), tmp_path, "--labels", tmp_path / "labels.txt", status=1)

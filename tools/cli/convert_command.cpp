@@ -7,6 +7,7 @@
 
 #include "kernels/core/error.h"
 #include "runtime/file.h"
+#include "runtime/unicode.h"
 #include "tools/cli/client.h"
 #include "tools/cli/terminal.h"
 #include "tools/convert/convert.h"
@@ -17,22 +18,15 @@ namespace {
 // A line of spaces is a label, as in an alphabet. An empty one among the labels might be a class without a name.
 std::vector<std::string> read_labels(const std::string& path) {
   const SharedBytes file = map_file(path);
-  std::string_view text = file.text();
-  if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
   std::vector<std::string> labels;
-  for (size_t line = 1, empty_line = 0; !text.empty(); ++line) {
-    const std::string label(text.substr(0, text.find_first_of("\r\n")));
-    text.remove_prefix(std::min(text.size(), label.size() + (text.substr(label.size()).starts_with("\r\n") ? 2 : 1)));
-    if (label.empty()) {
-      if (empty_line == 0 && !labels.empty()) empty_line = line;
-      continue;
-    }
-    require(empty_line == 0, "{}: line {} is empty, which leaves the numbers of the later labels in doubt", path,
-            empty_line);
-    const Json valid_part = Json::parse(Json(label).dump(-1, ' ', false, Json::error_handler_t::ignore));
-    require(valid_part == label && label.find('\0') == std::string::npos, "{}: line {} is not UTF-8", path, line);
-    labels.push_back(label);
-  }
+  bool follows_gap = false;
+  concerning(path, [&] {
+    for_each_raw_line(file.text(), [&](std::string_view line) {
+      require(line.empty() || !follows_gap, "it follows an empty line, which leaves its class's number in doubt");
+      if (!line.empty()) labels.emplace_back(line);
+      follows_gap = line.empty() && !labels.empty();
+    });
+  });
   require(!labels.empty(), "{} has no labels", path);
   return labels;
 }

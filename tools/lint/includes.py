@@ -13,6 +13,8 @@ CLI_MAY_INCLUDE = {
     "kernels/core/dtype.h",
     "kernels/core/error.h",
     "runtime/file.h",
+    "runtime/unicode.h",
+    "kernels/nms/geometry.h",
 }
 REFERENCES_MAY_INCLUDE = {"kernels/core/shape.h"}
 
