@@ -1,5 +1,5 @@
 // 2-D convolution on channels-last maps, with zero padding and fp32 sums. Results repeat bit for bit for the same
-// shapes, device and thread count. A value that is not finite may spoil its neighbours within a 4x4 output tile.
+// shapes, device and thread count. A value that is not finite may spoil a tile of 4x4 outputs, a dilation apart.
 #pragma once
 
 #include "kernels/conv/filter.h"

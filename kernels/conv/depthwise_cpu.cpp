@@ -1,5 +1,6 @@
 // A block is some pixels of one output line, and is summed in registers one vector of channels at a time.
 #include "kernels/conv/conv.h"
+#include "kernels/cpu/fetch.h"
 #include "kernels/cpu/finish_rows.h"
 #include "kernels/cpu/parallel.h"
 
@@ -126,6 +127,9 @@ void depthwise_stretches(const ConvProblem& problem, const float* weights, SumBl
   const float* bias = finisher.bias;
   const bool plain = finisher.plain;
   const auto element_bytes = static_cast<int64_t>(size_of(dtype));
+  const auto* input = static_cast<const std::byte*>(problem.input);
+  const bool fetch =
+      window.y.dilation * window.x.dilation == 1 && worth_fetching(pixel_count(in) * in.channels * element_bytes);
   HWY_ALIGN float sums[kBlockPixels * kBlockChannels + kLanes];
   Pixel stretch = pixel_at(first, stretches);
   for (int index = first; index < end; ++index, advance(stretch, stretches)) {
@@ -136,11 +140,21 @@ void depthwise_stretches(const ConvProblem& problem, const float* weights, SumBl
       const int left = window.x.origin(x);
       const int pixels = x + (kBlockPixels - 1) * spacing < out.width ? kBlockPixels : ceil_div(out.width - x, spacing);
       const int64_t row = (int64_t{stretch.image} * out.height + stretch.y) * out.width + x;
+      if (fetch) {  // The lines that the previous line of outputs did not need, and the results.
+        const int64_t block_bytes = element_bytes * kBlockPixels * in.channels;
+        for (int y = std::max(ys.first, ys.end - window.y.stride); y < ys.end; ++y) {
+          fetch_ahead(
+              input + element_offset(in, stretch.image, top + y - ys.first, left + window.x.size) * element_bytes,
+              block_bytes * window.x.stride);
+        }
+        fetch_ahead(
+            static_cast<std::byte*>(finisher.epilogue.output) + row * finisher.epilogue.row_stride * element_bytes,
+            block_bytes);
+      }
       for (int channel = 0; channel < in.channels; channel += kBlockChannels) {
         const int channels = std::min(kBlockChannels, in.channels - channel);
         sum(problem,
-            {static_cast<const std::byte*>(problem.input) +
-                 (element_offset(in, stretch.image, top, left) + channel) * element_bytes,
+            {input + (element_offset(in, stretch.image, top, left) + channel) * element_bytes,
              weights + int64_t{ys.first} * window.x.size * in.channels + channel, bias ? bias + channel : nullptr,
              channels, ys.end - ys.first, left, pixels, plain ? finisher.place(row, channel) : sums,
              plain ? spacing * finisher.epilogue.row_stride : channels, plain ? finisher.floor : kNoFloor});

@@ -8,10 +8,33 @@
 namespace ws::cpu {
 namespace {
 
+constexpr int kTinyFloats = 4096;
+
 // In half cycles, for a group of rows: two products or two loads a cycle, and four cycles from one step to the next.
 int group_cost(const DirectLayout& layout, int fold, int vectors) {
   const int rows = layout.group_rows, folding = fold > 1 ? 2 * rows * vectors : 0;
   return layout.runs * layout.run / fold * std::max({rows * vectors, rows + vectors, 8}) + folding;
+}
+
+// In a tiny map most windows meet the border, and a padded copy costs less than their patches.
+ConvProblem padded_if_tiny(ConvProblem problem, float* copy) {
+  const MapSize in = problem.in;
+  WindowAxis &y = problem.window.y, &x = problem.window.x;
+  const MapSize padded{in.batch, y.pad_before + in.height + y.pad_after, x.pad_before + in.width + x.pad_after,
+                       in.channels};
+  if (std::min({y.pad_before, y.pad_after, x.pad_before, x.pad_after}) < 0 || padded.width == in.width ||
+      pixel_count(padded) > kTinyFloats / in.channels) {
+    return problem;
+  }
+  std::fill_n(copy, pixel_count(padded) * in.channels, 0.0f);
+  for (int line = 0; line < in.batch * in.height; ++line) {
+    std::copy_n(static_cast<const float*>(problem.input) + element_offset(in, 0, line, 0), in.width * in.channels,
+                copy + element_offset(padded, line / in.height, line % in.height + y.pad_before, x.pad_before));
+  }
+  y.pad_before = y.pad_after = x.pad_before = x.pad_after = 0;
+  problem.in = padded;
+  problem.input = copy;
+  return problem;
 }
 
 }  // namespace
@@ -63,7 +86,9 @@ Buffer pack_direct(const Device& device, const Window& window, const Weights& we
   return packed;
 }
 
-void direct_conv(const Queue& queue, const ConvProblem& problem, const float* weights) {
+void direct_conv(const Queue& queue, const ConvProblem& given, const float* weights) {
+  // It has no patches then, so the copy may take their place.
+  const ConvProblem problem = padded_if_tiny(given, reinterpret_cast<float*>(queue.scratch.data()));
   constexpr int kBlockWeights = 64 << 10, kBlockGroups = 16;  // A quarter of a 1 MB cache, and enough rows to repay it.
   const DirectLayout layout(problem.window, problem.in.channels, problem.out.channels);
   const int rows = problem.product.rows, groups = ceil_div(rows, layout.group_rows);

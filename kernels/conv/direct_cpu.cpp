@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "kernels/conv/direct.h"
+#include "kernels/cpu/fetch.h"
 #include "kernels/cpu/finish_rows.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -202,21 +203,46 @@ class GroupWalk {
   GroupRuns group_;
 };
 
+// For up to three outputs. An activation costs as much for one lane as for all, so results wait until they fill
+// vectors.
+void run_scant_task(GroupWalk& walk, const Finisher& finisher, int columns, int fold, const float* weights,
+                    const DirectTask& task) {
+  constexpr int kGatheredRows = 64, kMostColumns = 4;
+  HWY_ALIGN float sums[kGroupRows * kLanes + kMostColumns], gathered[kGatheredRows * kMostColumns + kLanes] = {};
+  const MultiplyRuns product = products_for(kGroupRows, fold)[1];
+  const int stride = kLanes / fold;
+  for (int first = task.first_row; first < task.end_row; first += kGatheredRows) {
+    const int rows = std::min(kGatheredRows, task.end_row - first);
+    for (int row = 0; row < rows; row += kGroupRows) {
+      product(walk.next(std::min(kGroupRows, rows - row)), weights, {sums, stride, kLanes, kNoFloor});
+      for (int i = 0; i < kGroupRows; ++i)
+        std::memcpy(gathered + (row + i) * columns, sums + i * stride, sizeof(float) * kMostColumns);
+    }
+    finisher({gathered, columns, first, rows, 0, columns});
+  }
+}
+
 void run_direct_task(const ConvProblem& problem, const DirectLayout& layout, const float* weights,
                      const DirectTask& task) {
   const Finisher finisher(DType::f32, problem.product.epilogue);
-  const int64_t row_stride = finisher.epilogue.row_stride;
+  const int64_t row_stride = finisher.epilogue.row_stride, row_bytes = row_stride * int64_t{sizeof(float)};
   const int columns = problem.out.channels, fold = layout.fold, vector_columns = kLanes / fold;
+  GroupWalk walk(problem, layout, weights + layout.offset(layout.vectors), task);
+  if (columns < std::min(4, vector_columns)) return run_scant_task(walk, finisher, columns, fold, weights, task);
+
   const bool plain =
       finisher.plain && (fold == 1 || (layout.vectors * vector_columns == columns && row_stride == columns));
+  // Deeper products hide the wait for their results' memory.
+  const bool fetch = layout.steps <= 32 && row_stride <= std::min(2 * columns, 128) &&
+                     worth_fetching(problem.product.rows * row_bytes);
   const int narrow = layout.vectors / layout.panels, wide_panels = layout.vectors % layout.panels;
   const int first_vector = layout.first_vector(task.first_panel);
-  GroupWalk walk(problem, layout, weights + layout.offset(layout.vectors), task);
   HWY_ALIGN float sums[(kGroupRows * kMaxDirectVectors + 1) * kLanes];
   for (int row = task.first_row; row < task.end_row; row += kGroupRows) {
     const int rows = std::min(kGroupRows, task.end_row - row);
     const GroupRuns& group = walk.next(rows);
     const MultiplyRuns* products = products_for(rows, fold);
+    if (fetch) fetch_ahead(finisher.place(row, 0), kGroupRows * row_bytes);
     for (int panel = task.first_panel, vector = first_vector; panel < task.end_panel; ++panel) {
       const int vectors = narrow + (panel < wide_panels), column = vector * kLanes, stride = vectors * vector_columns;
       if (plain && rows == kGroupRows) {

@@ -1,3 +1,4 @@
+#include "kernels/cpu/fetch.h"
 #include "kernels/cpu/parallel.h"
 #include "kernels/pool/geometry.h"
 
@@ -50,6 +51,8 @@ void pool_pixels_as(const PoolProblem problem, int first, int end) {
   const int channels = problem.out.channels;
   const int64_t pixel_step = int64_t{axis.stride} * channels;
   const T* input = static_cast<const T*>(problem.input);
+  constexpr int64_t kBytes = sizeof(T);
+  const bool fetch = worth_fetching(pixel_count(problem.in) * channels * kBytes);
   Pixel pixel = pixel_at(first, problem.out);
   for (int64_t index = first; index < end; ++index, advance(pixel, problem.out)) {
     PoolWindow window = pool_window(problem, pixel);
@@ -62,6 +65,13 @@ void pool_pixels_as(const PoolProblem problem, int first, int end) {
       continue;
     }
     for (; has_run(); index += kRun, pixel.x += kRun, window.origin += kRun * pixel_step) {
+      if (fetch) {
+        for (int y = std::max(window.ys.first, window.ys.end - problem.params.window.y.stride); y < window.ys.end;
+             ++y) {
+          fetch_ahead(input + window.origin + y * window.line_step, kRun * pixel_step * kBytes);
+        }
+        fetch_ahead(target(), kRun * kBytes * channels);
+      }
       pool_neighbours<T, kMax, kRun>(input, window, pixel_step, channels, target());
     }
     --index, --pixel.x;

@@ -79,6 +79,7 @@ TEST_CASE("the CPU's f32 paths agree with the reference on long lines and large 
           tolerance(DType::f32));
   };
   check({"blocks of outputs", {1, 5, 31, 300}, 250, {}});
+  check({"two outputs", {1, 9, 150, 24}, 2, {{}, 1, Activation::sigmoid}});
   check({"outputs shared by threads", {1, 1, 3, 400}, 500, {}});
   check({"too large to be direct", {1, 2, 13, 520}, 72, {square_window(3, 1, 7, 7), 1, kRelu}, true, true});
   std::mt19937 random(11);
