@@ -13,7 +13,7 @@ from tools.train.files import InputError
 from tools.train.fots import fonts
 from tools.train.fots.__main__ import main
 from tools.train.fots.crops import Photos
-from tools.train.fots.losses import box_losses, mined
+from tools.train.fots.losses import box_losses, end_losses, mined
 from tools.train.fots.model import FORMS, PRINTABLE_ASCII, Fots, Reader, word_crops
 from tools.train.fots.synthetic import PAGE, SIGN, STREET, Generator
 from tools.train.fots.targets import BACKGROUND, IGNORED, TEXT, Batcher, mark
@@ -109,6 +109,8 @@ def test_box_loss_by_hand():
     truth = torch.tensor([2.0, 2, 5, 5, 0.1, 1])
     loss = box_losses(torch.tensor([1.0, 3, 5, 10]), torch.tensor(0.3), truth)
     assert loss.item() == pytest.approx(math.log(71 / 31) + 10 * (1 - math.cos(0.2)), rel=1e-5)
+    loss = end_losses(torch.tensor([1.0, 3, 5, 10]), truth)
+    assert loss.item() == pytest.approx(math.exp(-5 / 6) * math.log(1 + 5 / 4), rel=1e-5)
 
 
 def test_mining_takes_the_hardest_and_some_others_of_each_picture():

@@ -10,11 +10,10 @@ import numpy as np
 import torch
 from PIL import Image
 
-import warpsight
-
+from ..command import run_command, run_training
 from ..data import PhotoCache
 from ..files import PHOTO_SUFFIXES, InputError, files_under, read_lines, replacing
-from ..loop import Recipe, Settings, at_least, train
+from ..loop import Recipe, Settings, at_least
 from ..weights import load_weights, read_weights
 from .crops import Photos
 from .fonts import FontBook
@@ -97,11 +96,7 @@ def _train(options: argparse.Namespace) -> int:
     photos, mosaics = Photos(labelled, cache), options.crops == "mosaic"
     generator = _generator(options, model.alphabet, photos, texts, False) if options.synthetic else None
     batcher = Batcher(photos, generator, model.alphabet, mosaics, options.real, options.synthetic)
-    if not train(Recipe(model, model.metadata(), batcher, Criterion(model, mosaics)), Settings.from_options(options)):
-        print("stopped and saved; the same command goes on from here", file=sys.stderr)
-        return 130
-    print(f"wrote {options.out / 'model.safetensors'}")
-    return 0
+    return run_training(Recipe(model, model.metadata(), batcher, Criterion(model, mosaics)), options)
 
 
 def _synthesize(options: argparse.Namespace) -> int:
@@ -160,13 +155,7 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def main(arguments: list[str] | None = None) -> int:
-    options = _parser().parse_args(arguments)
-    try:
-        status: int = options.run(options)
-    except (InputError, OSError, warpsight.Error) as error:
-        print(f"error: {error}", file=sys.stderr)
-        return 1
-    return status
+    return run_command(_parser(), arguments)
 
 
 if __name__ == "__main__":

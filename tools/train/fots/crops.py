@@ -8,7 +8,7 @@ import numpy as np
 
 from ..data import PhotoCache, Pixels, log_uniform
 from . import camera
-from .synthetic import PAGE, SIGN, STREET, Generator
+from .synthetic import PAGE, POSTER, SIGN, STREET, Generator
 from .vocabulary import pick
 from .words import UNREADABLE, Box, Photo, Points, Scene, corners_of, rotation, shift, transformed
 
@@ -119,12 +119,12 @@ class Photos:
 
 
 def synthetic_mosaic(rng: np.random.Generator, generator: Generator, width: int, height: int) -> Iterator[Tile]:
-    if rng.random() < 0.17:
-        yield 0, 0, generator.scene(rng, SIGN, width, height)
+    if rng.random() < 0.36:  # Long words, and steep ones, need the whole picture.
+        yield 0, 0, generator.scene(rng, pick(rng, (SIGN, POSTER)), width, height)
         return
     half = height // 2
     for top in 0, half:
         left = 0
-        for part in (width,) if rng.random() < 0.5 else (width // 2,) * 2:
-            yield left, top, generator.scene(rng, pick(rng, (STREET,) * 5 + (PAGE, PAGE, SIGN)), part, half)
+        for part in (width,) if rng.random() < 0.65 else (width // 2,) * 2:
+            yield left, top, generator.scene(rng, pick(rng, (STREET, STREET, PAGE)), part, half)
             left += part

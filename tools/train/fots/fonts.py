@@ -76,7 +76,7 @@ class Font:
             quad = corners_of(placed[0][0] - _MARGIN, top - _MARGIN, right + _MARGIN, bottom + _MARGIN)
             cuts = np.stack([pens - tracking / 2, np.full(len(pens), (top + bottom) / 2)], 1)
             words.append(Word(quad, text, cuts))
-            pen, end = pens[-1] + gap * max(self.space, 13) + 2 * max(tracking, 0), right + _MARGIN
+            pen, end = pens[-1] + gap * max(self.space, 12) + max(tracking, 0), right + _MARGIN
         return mask[:, :end], words
 
 

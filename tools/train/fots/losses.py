@@ -9,10 +9,11 @@ from torch.nn import functional
 from warpsight.torch import ctc_loss
 
 from ..data import Batch
-from .model import FORMS, MAX_WORD_COLUMNS, Fots, normalised, word_crops
+from ..resnet import normalised
+from .model import FORMS, MAX_WORD_COLUMNS, Fots, word_crops
 from .targets import BACKGROUND, TEXT, UNKNOWN
 
-_ANGLE_WEIGHT = 10
+_ANGLE_WEIGHT, _END_WEIGHT = 10, 2
 _NEGATIVES = 512, 512  # The hardest of a picture, and random ones.
 _WIDTH_GROUPS = 0.0, 0.6, 0.9, 1.0  # Words go through the LSTM with others of about their width.
 
@@ -38,6 +39,14 @@ def box_losses(distances: Tensor, angles: Tensor, truth: Tensor) -> Tensor:
     return torch.log((union + 1) / (shared + 1)) + _ANGLE_WEIGHT * (1 - torch.cos(angles - truth[..., 4]))
 
 
+def end_losses(distances: Tensor, truth: Tensor) -> Tensor:
+    """Of each cell: how far off, in word heights, are the ends that it is near. The decoder takes an end from such
+    cells, and IoU hardly notices when a long word loses a letter."""
+    height = (truth[..., :1] + truth[..., 1:2]).clamp(min=1)
+    ends = truth[..., 2:4]
+    return (torch.exp(-ends / (1.5 * height)) * torch.log1p((distances[..., 2:] - ends).abs() / height)).sum(-1)
+
+
 def _mean(losses: Tensor, weights: Tensor) -> Tensor:
     return (losses * weights).sum() / weights.sum().clamp(min=1e-6)
 
@@ -45,6 +54,7 @@ def _mean(losses: Tensor, weights: Tensor) -> Tensor:
 class Criterion(nn.Module):
     def __init__(self, model: Fots, mosaics: bool) -> None:
         super().__init__()
+        self._mosaics = mosaics
         self._positives = 128, 2048 if mosaics else 128  # A mosaic holds ten times the words of a crop.
         # With the paper's weights of 1, reading would take nearly all of a small trunk.
         self._score_weight, self._ctc_weight = (2.0, 0.2) if mosaics else (1.0, 1.0)
@@ -77,6 +87,8 @@ class Criterion(nn.Module):
         text, weights = batch["kinds"] == TEXT, batch["geometry"][..., 5]
         scores = functional.binary_cross_entropy_with_logits(logits, text.float(), reduction="none")
         boxes = box_losses(distances, angles, batch["geometry"])
+        if self._mosaics:
+            boxes = boxes + _END_WEIGHT * end_losses(distances, batch["geometry"])
         losses = {
             "score": self._score_weight
             * _mean(scores, text | mined(scores, batch["kinds"] == BACKGROUND, *_NEGATIVES)),

@@ -5,17 +5,17 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import torch
-import torchvision
 from torch import Tensor, nn
 from torch.nn import functional
 
 from warpsight.torch import roi_rotate
 
+from ..resnet import Trunk
+
 STRIDE = 4
 MAX_DISTANCE = 640.0
 WORD_ROWS, MAX_WORD_COLUMNS = 8, 256
 END_MARGIN = 0.15  # Of a word's height, added at each end before it is read.
-MEAN, DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 PRINTABLE_ASCII = "".join(map(chr, range(33, 127)))
 
 
@@ -42,27 +42,6 @@ class ConvUnit(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         return torch.relu_(self.bn(self.conv(x)))
-
-
-class Trunk(nn.Module):
-    """The first stages of a torchvision ResNet, under its names."""
-
-    def __init__(self, name: str, stages: int) -> None:
-        super().__init__()
-        resnet = torchvision.models.get_model(name)
-        self.conv1, self.bn1 = resnet.conv1, resnet.bn1
-        self.stages = [getattr(resnet, f"layer{number + 1}") for number in range(stages)]
-        for number, stage in enumerate(self.stages):
-            self.add_module(f"layer{number + 1}", stage)
-        self.widths = [64 * resnet.layer1[0].expansion << number for number in range(stages)]
-
-    def forward(self, pixels: Tensor) -> list[Tensor]:
-        x = torch.relu_(functional.max_pool2d(self.bn1(self.conv1(pixels)), 3, 2, 1))
-        maps = []
-        for stage in self.stages:
-            x = stage(x)
-            maps.append(x)
-        return maps
 
 
 class Merge(nn.Module):
@@ -160,12 +139,6 @@ class Fots(nn.Module):
             cells = features.permute(0, 2, 3, 1).to(self.detect.weight.dtype)
             raw = functional.linear(cells, self.detect.weight.flatten(1), self.detect.bias)
         return raw[..., 0], MAX_DISTANCE * raw[..., 1:5].sigmoid(), (raw[..., 5].sigmoid() - 0.5) * (math.pi / 2)
-
-
-def normalised(images: Tensor) -> Tensor:
-    """RGB bytes [N, H, W, 3] as the network's input [N, 3, H, W]."""
-    mean, deviation = (255 * torch.tensor(values, device=images.device) for values in (MEAN, DEVIATION))
-    return ((images - mean) / deviation).permute(0, 3, 1, 2)
 
 
 def word_crops(features: Tensor, boxes: Tensor) -> tuple[Tensor, Tensor]:

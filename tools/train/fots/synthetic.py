@@ -3,7 +3,7 @@ is dense with words however they slope."""
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import cv2
@@ -35,6 +35,7 @@ class Look:
 
 STREET = Look((8.5, 22), (0.5, 1.15), 0.17, 0.11, 32, 6, ("upper", "upper", "upper", "title", "title", "any"))
 SIGN = Look((12, 95), (0.7, 1.25), 0.33, 0.03, 60, 5, ("upper", "title", "any"))
+POSTER = replace(SIGN, cap_heights=(12, 36), tilt_rad=0.4, blur=0.05)
 PAGE = Look((7, 22), (0.9, 1.1), 0.02, 0.055, 90, 5, ("any",) * 6 + ("title", "upper"), prose=True)
 VALIDATION = Look((14, 44), (0.8, 1.2), 0.33, 0.04, 60, 5, ("upper", "title", "any"))
 
@@ -108,11 +109,13 @@ class Generator:
     def _phrase(self, rng: np.random.Generator, look: Look, style: _Style, x: float, y: float, room: float) -> _Phrase:
         """Words that start at x and whose capitals have their top at y."""
         scale = style.cap_height / CAP_HEIGHT
-        count = 2 + int(room / (3.5 * style.cap_height)) if look.prose and rng.random() < 0.8 else rng.integers(1, 4)
+        count = 2 + int(room / (3.5 * style.cap_height)) if look.prose and rng.random() < 0.8 else rng.integers(1, 5)
         texts = [self._vocabulary.draw(rng, style.case, look.prose) for _ in range(count)]
         if style.font.capitals_only:
             texts = [text for text in texts if text == text.upper()]
-        mask, words = style.font.line(texts, room / (scale * style.stretch), style.tracking, rng.uniform(0.95, 1.6))
+        mask, words = style.font.line(
+            texts, room / (scale * style.stretch), style.tracking, log_uniform(rng, 0.85, 1.5)
+        )
         if not words:
             return _Phrase(0, 0, mask, [], 0)
         if not look.prose and rng.random() < 0.25:

@@ -47,7 +47,8 @@ class Vocabulary:
         if not self._lists:
             return self._random(rng, self._letters)
         words = pick(rng, self._lists)
-        return min(pick(rng, words), pick(rng, words), key=len)  # Short words are used more than lists suggest.
+        # Short words are used more than lists suggest.
+        return min((pick(rng, words) for _ in range(rng.integers(1, 3))), key=len)
 
     def draw(self, rng: np.random.Generator, case: str, prose: bool) -> str:
         """`case` is upper, title or any. Prose has more little words and more punctuation than signs have."""
