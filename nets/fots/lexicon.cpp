@@ -12,8 +12,6 @@ namespace {
 struct Spelling {
   std::u32string symbols;
   int source;
-
-  auto operator<=>(const Spelling&) const = default;
 };
 
 }  // namespace
@@ -138,7 +136,8 @@ Lexicon::Lexicon(std::vector<std::string> alphabet, std::span<const std::string_
     }
   }
   require(!spellings.empty(), "the lexicon has no word that this model's alphabet can spell");
-  std::sort(spellings.begin(), spellings.end());
+  std::stable_sort(spellings.begin(), spellings.end(),
+                   [](const Spelling& a, const Spelling& b) { return a.symbols < b.symbols; });
 
   // Breadth first, so that a node's children lie together.
   struct Range {

@@ -29,8 +29,8 @@ using Items = std::span<Item>;
 
 template <class Values, class Value>
 float median(const Values& items, const Value& value_of) {
-  std::vector<float> values;
-  for (const auto& item : items) values.push_back(value_of(item));
+  std::vector<float> values(items.size());
+  std::transform(items.begin(), items.end(), values.begin(), value_of);
   const auto middle = values.begin() + std::ssize(values) / 2;
   std::nth_element(values.begin(), middle, values.end());
   return *middle;
