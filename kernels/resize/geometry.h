@@ -54,8 +54,9 @@ WS_HOST_DEVICE ResizePosition resize_position(const ResizeParams& params, const 
 }
 
 WS_HOST_DEVICE bool rounds_up(ResizeRounding rounding, const ResizeAxis& axis, float fraction) {
-  if (rounding == ResizeRounding::round_prefer_floor) return fraction > 0.5f;
-  if (rounding == ResizeRounding::round_prefer_ceil) return fraction >= 0.5f;
+  constexpr float kTie = 1e-6f;  // ONNX Runtime 1.32 takes a position this near a half for a tie.
+  if (rounding == ResizeRounding::round_prefer_floor) return fraction - 0.5f > kTie;
+  if (rounding == ResizeRounding::round_prefer_ceil) return 0.5f - fraction <= kTie;
   return fraction > 0 && (rounding == ResizeRounding::ceil || (rounding == ResizeRounding::simple && axis.scale < 1));
 }
 
