@@ -1,6 +1,6 @@
 // The operators on feature maps that are bound by memory.
 #include "bench/harness.h"
-#include "kernels/elementwise/elementwise.h"
+#include "kernels/formula/formula.h"
 #include "kernels/layout/layout.h"
 #include "kernels/pool/pool.h"
 #include "kernels/preprocess/preprocess.h"
@@ -72,7 +72,8 @@ void run_suite(Harness& harness) {
         harness, "add_relu", {batch, 120, 160, 256},
         [](const Tensor& in) { return reference::elementwise(in, {}, {}, '+', in, "relu"); },
         [](const Queue& queue, const View& in, const View& out) {
-          elementwise(queue, {Combine::add, Activation::relu}, {.input = in, .other = in, .output = out});
+          const FormulaInput operand{in.data, in.dtype, dense(in.shape)};
+          evaluate(queue, compile(parse_formula("add x0 x1; relu t0"), 2, false), std::array{operand, operand}, out);
         });
   }
   measure_preprocess(harness, 480, 640, 480, 640);

@@ -6,7 +6,7 @@
 #include <random>
 
 #include "kernels/conv/conv.h"
-#include "kernels/elementwise/elementwise.h"
+#include "kernels/formula/formula.h"
 
 namespace ws {
 namespace {
@@ -157,7 +157,8 @@ void CudnnConv::launch(const Queue& queue, const ConvTensors& io, const Choice& 
   // cuDNN has no other activation here, and lets f16 overflow to infinity without a flag.
   const Activation activation = filter_.params.activation;
   if (filter_.dtype == DType::f16 || (activation != Activation::identity && activation != Activation::relu)) {
-    elementwise(queue, {.activation = activation}, {.input = io.output, .output = io.output});
+    const FormulaInput sums{io.output.data, io.output.dtype, dense(io.output.shape)};
+    evaluate(queue, compile({{static_cast<Operation>(activation), {Term::input(0)}}}, 1, false), {&sums, 1}, io.output);
   }
 }
 
