@@ -2,6 +2,7 @@
 
 #include "layers/detection_layers.h"
 #include "layers/map_layers.h"
+#include "layers/region_layers.h"
 #include "layers/tensor_layers.h"
 
 namespace ws {
@@ -20,7 +21,7 @@ static LayerTable all_layers() {
       {"roi", make_roi},
       {"sum_pool", make_crow},
   };
-  for (const auto family : {map_layers, tensor_layers, detection_layers}) table.merge(family());
+  for (const auto family : {map_layers, tensor_layers, detection_layers, region_layers}) table.merge(family());
   return table;
 }
 
