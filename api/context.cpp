@@ -1,4 +1,6 @@
 #include "api/handles.h"
+#include "nets/detection/detect.h"
+#include "nets/detection/segment.h"
 #include "nets/fots/network.h"
 #include "nets/retrieval/describe.h"
 #include "runtime/tensor_run.h"
@@ -24,9 +26,25 @@ RunSize largest_size(const ws_context* handle, const ws_shape* largest, size_t c
   const Context& context = deref(handle, "context").context;
   const std::vector<Shape> shapes = shapes_from(largest, count);
   if (handle->task == WS_TASK_RUN) return tensor_run_size(context, shapes);
+  if (handle->task == WS_TASK_DETECT || handle->task == WS_TASK_SEGMENT) {
+    const int rank = count == 1 ? shapes[0].rank() : 0;
+    require(rank == 2 || rank == 3, "expected the one shape [height, width] or [count, height, width]");
+    const Shape batch = rank == 3 ? shapes[0] : Shape{1, shapes[0][0], shapes[0][1]};
+    return handle->task == WS_TASK_DETECT ? largest_detection_size(context, batch) : largest_photo_run(context, batch);
+  }
   require(count == 1 && shapes[0].rank() == 2, "expected the one shape [height, width]");
   if (handle->task == WS_TASK_DESCRIBE) return largest_describe_size(context, shapes[0][0], shapes[0][1]);
   return handle->reader->largest_size(shapes[0][0], shapes[0][1]);
+}
+
+Graph graph_for(ws_task task, const ModelFile& file) {
+  switch (task) {
+    case WS_TASK_DESCRIBE: return descriptor_graph(file);
+    case WS_TASK_SPOT: return detector_graph(file);
+    case WS_TASK_DETECT: return detection_graph(file);
+    case WS_TASK_SEGMENT: return segmentation_graph(file);
+    default: return file.graph;
+  }
 }
 
 Context& describing(ws_context* handle, size_t size) {
@@ -41,10 +59,8 @@ ws_status ws_context_create(const ws_model* model, const ws_context_options* giv
   return create(context, [&] {
     const ModelFile& file = deref(model, "model").model->file();
     const ws_context_options options = read_options(given);
-    const auto task = enum_from<ws_task>(options.task, WS_TASK_SPOT, "task");
-    Graph graph = task == WS_TASK_RUN        ? file.graph
-                  : task == WS_TASK_DESCRIBE ? descriptor_graph(file)
-                                             : detector_graph(file);
+    const auto task = enum_from<ws_task>(options.task, WS_TASK_SEGMENT, "task");
+    Graph graph = graph_for(task, file);
     if (options.output_count > 0) {
       require(task == WS_TASK_RUN, "outputs can be chosen only with WS_TASK_RUN");
       graph.outputs.clear();

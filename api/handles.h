@@ -24,10 +24,14 @@ struct ws_context {
 
 namespace ws::api {
 
+// A copy for ws_text_free.
+char* owned_text(const std::string& text);
+
 // The handle, if it was created for this task.
 template <class Handle>
 Handle& context_for(ws_task task, Handle* context) {
-  constexpr const char* kNames[] = {"WS_TASK_RUN", "WS_TASK_DESCRIBE", "WS_TASK_SPOT"};
+  constexpr const char* kNames[] = {"WS_TASK_RUN", "WS_TASK_DESCRIBE", "WS_TASK_SPOT", "WS_TASK_DETECT",
+                                    "WS_TASK_SEGMENT"};
   require(deref(context, "context").task == task, "this call needs a context created with {}", kNames[task]);
   return *context;
 }

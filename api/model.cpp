@@ -4,6 +4,7 @@
 #include "kernels/cudnn/cudnn_api.h"
 #include "layers/table.h"
 #include "nets/backbones/convert.h"
+#include "nets/deformable/network.h"
 #include "nets/fots/network.h"
 
 using namespace ws;
@@ -41,7 +42,16 @@ ws_model* load(const ws_model_options* given, const std::string& path, const std
   return handle.release();
 }
 
+ModelFile convert(const std::string& source, const std::string& net) {
+  if (const auto deformable = deformable_net(net)) return convert_deformable(source, *deformable);
+  return net == kFotsNet ? convert_fots(source) : convert_backbone(source, net);
+}
+
 }  // namespace
+
+char* ws::api::owned_text(const std::string& text) {
+  return static_cast<char*>(std::memcpy(new char[text.size() + 1], text.c_str(), text.size() + 1));
+}
 
 ws_status ws_convert_weights(const char* source_path, const char* net, const ws_convert_options* options,
                              const char* model_path) {
@@ -50,18 +60,18 @@ ws_status ws_convert_weights(const char* source_path, const char* net, const ws_
     const std::string source = text(source_path, "source_path"), target = text(model_path, "model_path");
     std::error_code missing;
     require(!std::filesystem::equivalent(source, target, missing), "{} would replace its own source", target);
-    ModelFile model = text(net, "net") == kFotsNet ? convert_fots(source) : convert_backbone(source, net);
-    if (given.max_side != 0) model.preprocessing.value().max_side = given.max_side;
+    ModelFile model = convert(source, text(net, "net"));
+    if (Preprocessing& photos = model.preprocessing.value(); given.max_side != 0) {
+      photos.max_side = given.max_side;
+      if (deformable_net(net)) photos.min_side = std::clamp(photos.max_side, 1, photos.min_side);
+    }
     if (given.store_f16) store_weights_in_f16(model);
     write_model(target, model);
   });
 }
 
 ws_status ws_model_inspect(const char* path, char** json) {
-  return create(json, [&] {
-    const std::string summary = model_summary(read_model(text(path, "path")));
-    return static_cast<char*>(std::memcpy(new char[summary.size() + 1], summary.c_str(), summary.size() + 1));
-  });
+  return create(json, [&] { return owned_text(model_summary(read_model(text(path, "path")))); });
 }
 
 void ws_text_free(char* text) { delete[] text; }

@@ -87,7 +87,7 @@ typedef struct ws_convert_options {
 } ws_convert_options;
 
 /* safetensors weights of torchvision, timm or transformers to a .wsm file. `net` is resnet18, resnet34, resnet50,
- * resnet101 or vgg16; or fots, for the weights that tools/train writes. */
+ * resnet101 or vgg16; or fots, rfcn, faster-rcnn or deeplab, for the weights that tools/train writes. */
 WS_API ws_status ws_convert_weights(const char* source_path, const char* net, const ws_convert_options* options,
                                     const char* model_path);
 
@@ -146,7 +146,9 @@ typedef struct ws_context ws_context;
 typedef enum ws_task {
   WS_TASK_RUN = 0,      /* Tensors to tensors: ws_run. */
   WS_TASK_DESCRIBE = 1, /* Photos to descriptors: ws_describe, and the index calls. */
-  WS_TASK_SPOT = 2      /* Photos to words: ws_spot. */
+  WS_TASK_SPOT = 2,     /* Photos to words: ws_spot. */
+  WS_TASK_DETECT = 3,   /* Photos to objects: ws_detect. */
+  WS_TASK_SEGMENT = 4   /* Photos to a class for each pixel: ws_segment. */
 } ws_task;
 
 typedef struct ws_context_options {
@@ -163,10 +165,10 @@ WS_API ws_status ws_context_create(const ws_model* model, const ws_context_optio
 WS_API void ws_context_free(ws_context* context);
 
 /* Blocking calls grow the context's memory as they need. To enqueue, or to own that memory, prepare the context for its
- * largest inputs: their shapes, or for photos the one shape [height, width]. Every input up to that size then
- * runs in the same memory, and a larger one may be refused, as may ws_spot's enlarged windows. `memory` is on the
- * model's device, aligned to 256 bytes and as large as ws_context_memory_bytes says; if it is null, the context
- * allocates it. */
+ * largest inputs: their shapes, or for photos the one shape [height, width], or [count, height, width] for batches.
+ * Every input up to that size then runs in the same memory, and a larger one may be refused, as may ws_spot's enlarged
+ * windows. `memory` is on the model's device, aligned to 256 bytes and as large as ws_context_memory_bytes says; if it
+ * is null, the context allocates it. */
 WS_API ws_status ws_context_memory_bytes(const ws_context* context, const ws_shape* largest, size_t count,
                                          size_t* bytes);
 WS_API ws_status ws_context_prepare(ws_context* context, const ws_shape* largest, size_t count, void* memory,
@@ -259,6 +261,59 @@ typedef struct ws_spot_results {
  * comes first. A `text_threshold` of 0 is the default. */
 WS_API ws_status ws_spot_enqueue(ws_context* context, const ws_image* image, float text_threshold,
                                  const ws_spot_results* results, void* stream, int32_t* overflow);
+
+/* ---- Photos to objects, or to a class for each pixel ----
+ *
+ * A photo is scaled to the size that the model was trained for, and its results are in its own pixels. They do not
+ * depend on the rest of the batch. A blocking call takes photos of any sizes; those of an enqueue call must have the
+ * same proportions. */
+
+typedef struct ws_detect_options {
+  size_t struct_size;
+  double min_score; /* Only objects that score above it. Default 0.5; negative keeps them all. */
+} ws_detect_options;
+
+typedef struct ws_object {
+  int32_t image; /* Its place in the batch. */
+  int32_t label; /* Its class is the model's labels[label]. */
+  float score;
+  float box[4]; /* x1, y1, x2, y2: from 0 to the image's width and height. */
+} ws_object;
+
+typedef struct ws_objects {
+  const ws_object* objects; /* By image, and then best first. */
+  size_t count;
+} ws_objects;
+
+WS_API ws_status ws_detect(ws_context* context, const ws_image* images, size_t count, const ws_detect_options* options,
+                           ws_objects** objects);
+WS_API void ws_objects_free(ws_objects* objects);
+/* The most objects that the model gives for one image. */
+WS_API ws_status ws_detect_capacity(const ws_context* context, size_t* capacity);
+
+/* In the device's memory, with `capacity` rows for each image: its objects, best first, and then zeros. */
+typedef struct ws_detect_results {
+  float* boxes; /* 4 a row. */
+  float* scores;
+  int64_t* labels;
+  int64_t* counts; /* One for each image. */
+} ws_detect_results;
+
+WS_API ws_status ws_detect_enqueue(ws_context* context, const ws_image* images, size_t count,
+                                   const ws_detect_options* options, const ws_detect_results* results, void* stream,
+                                   int32_t* overflow);
+
+/* labels[i] gets a byte for each pixel of images[i], with no gaps: its class among the model's labels. The array itself
+ * is in host memory, as that of the images is. */
+WS_API ws_status ws_segment(ws_context* context, const ws_image* images, size_t count, uint8_t* const* labels);
+WS_API ws_status ws_segment_enqueue(ws_context* context, const ws_image* images, size_t count, uint8_t* const* labels,
+                                    void* stream, int32_t* overflow);
+
+/* What a deformable R-FCN, Faster R-CNN or DeepLab has learned, as a JSON object: how long its offsets are, where its
+ * layers sample for `point` (x, y) in one group of their channels, and where it moves the bins of `box`, which may be
+ * null. It blocks. Free the text with ws_text_free. */
+WS_API ws_status ws_trace_offsets(const ws_model* model, const ws_image* image, const float* point, const float* box,
+                                  int32_t offset_group, char** json);
 
 /* ---- Building an index ---- */
 

@@ -1,4 +1,4 @@
-file(GLOB sources CONFIGURE_DEPENDS backbones/*.cpp fots/*.cpp retrieval/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS backbones/*.cpp deformable/*.cpp detection/*.cpp fots/*.cpp retrieval/*.cpp)
 add_library(ws_nets STATIC ${sources})
 target_link_libraries(ws_nets PUBLIC ws_layers)
 

@@ -4,12 +4,11 @@
 #include <fmt/ranges.h>
 
 namespace ws {
-namespace {
 
 using Map = NetBuilder::Map;
 
-Map add_block(NetBuilder& net, const std::string& name, const Map& input, std::span<const NetBuilder::ConvShape> convs,
-              int64_t stride, const std::string& output) {
+Map add_resnet_block(NetBuilder& net, const std::string& name, const Map& input,
+                     std::span<const NetBuilder::ConvShape> convs, int64_t stride, const std::string& output) {
   Map map = input;
   for (size_t i = 1; i <= convs.size(); ++i) {
     map =
@@ -24,8 +23,6 @@ Map add_block(NetBuilder& net, const std::string& name, const Map& input, std::s
   return net.relu(output, net.add(name + ".sum", map, shortcut));
 }
 
-}  // namespace
-
 std::vector<Map> add_resnet_stages(NetBuilder& net, const Map& image, const ResNetShape& shape,
                                    const std::string& output) {
   Map map = net.relu("stem", net.batch_norm("bn1", net.conv("conv1", image, {shape.width, 7, 2})));
@@ -38,7 +35,8 @@ std::vector<Map> add_resnet_stages(NetBuilder& net, const Map& image, const ResN
       using Convs = std::vector<NetBuilder::ConvShape>;
       const Convs convs = shape.bottleneck ? Convs{{width, 1}, {width, 3, stride}, {4 * width, 1}}
                                            : Convs{{width, 3, stride}, {width, 3}};
-      map = add_block(net, name, map, convs, stride, stage == 3 && block + 1 == shape.blocks[stage] ? output : name);
+      map = add_resnet_block(net, name, map, convs, stride,
+                             stage == 3 && block + 1 == shape.blocks[stage] ? output : name);
     }
     stages.push_back(map);
   }

@@ -18,6 +18,10 @@ NetBuilder::Map add_resnet(NetBuilder& net, const NetBuilder::Map& image, const 
 // Each stage's last value. It stops at a stage of no blocks.
 std::vector<NetBuilder::Map> add_resnet_stages(NetBuilder& net, const NetBuilder::Map& image, const ResNetShape& shape,
                                                const std::string& output);
+// `convs` with their batch norms, plus the input, which is projected if its shape differs.
+NetBuilder::Map add_resnet_block(NetBuilder& net, const std::string& name, const NetBuilder::Map& input,
+                                 std::span<const NetBuilder::ConvShape> convs, int64_t stride,
+                                 const std::string& output);
 // The others here: "conv1_1" to "conv5_3", each after its ReLU, and "pool1" to "pool4".
 NetBuilder::Map add_vgg16(NetBuilder& net, const NetBuilder::Map& image, const std::string& output);
 

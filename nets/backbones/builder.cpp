@@ -24,8 +24,23 @@ NetBuilder::Map NetBuilder::input(const std::string& name, int64_t channels) {
 }
 
 NetBuilder::Map NetBuilder::conv(const std::string& name, const Map& input, const ConvShape& shape) {
-  Node& node = append(name, "conv", input);
-  node.attributes = {{"strides", Integers(2, shape.stride)}, {"pads", Integers(4, shape.size / 2)}};
+  const auto window = [&](int64_t dilation) {
+    std::map<std::string, Attribute> attributes{{"strides", Integers(2, shape.stride)},
+                                                {"pads", Integers(4, shape.size / 2 * dilation)}};
+    if (dilation != 1) attributes["dilations"] = Integers(2, dilation);
+    return attributes;
+  };
+  const int64_t offsets = 2 * shape.offset_groups * shape.size * shape.size;
+  if (offsets > 0) {
+    Node& branch = append(name + ".offsets", "conv", input);
+    branch.attributes = window(shape.offset_dilation);
+    const Shape sizes{offsets, input.channels, shape.size, shape.size};
+    give(branch, "weight", sizes, weights_(name + ".offset_weight", sizes));
+    give(branch, "bias", {offsets}, weights_(name + ".offset_bias", {offsets}));
+  }
+  Node& node = append(name, offsets > 0 ? "deform_conv" : "conv", input);
+  if (offsets > 0) node.inputs.push_back(name + ".offsets");
+  node.attributes = window(shape.dilation);
   attach(node, "weight", "weight", {shape.outputs, input.channels, shape.size, shape.size});
   if (shape.bias) attach(node, "bias", "bias", {shape.outputs});
   return {name, shape.outputs};

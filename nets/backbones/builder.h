@@ -20,13 +20,16 @@ class NetBuilder {
   struct ConvShape {
     int64_t outputs, size, stride = 1;
     bool bias = false;
+    int64_t dilation = 1;
+    // With groups it is deformable, and a convolution of this dilation makes its offsets from the same input.
+    int64_t offset_groups = 0, offset_dilation = 1;
   };
 
   NetBuilder(ModelFile& model, WeightSource weights) : model_(model), weights_(std::move(weights)) {}
 
   // Each of these names its result `name`, and takes its weights from under that name.
   Map input(const std::string& name, int64_t channels);
-  Map conv(const std::string& name, const Map& input, const ConvShape& shape);  // Padded by half its size.
+  Map conv(const std::string& name, const Map& input, const ConvShape& shape);  // Padded by half its reach.
   Map batch_norm(const std::string& name, const Map& input);
   Map relu(const std::string& name, const Map& input);
   Map add(const std::string& name, const Map& first, const Map& second);

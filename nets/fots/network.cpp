@@ -2,11 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
-#include <set>
 
 #include "kernels/word_strip/word_strip.h"
 #include "layers/passes.h"
-#include "nets/backbones/convert.h"
+#include "nets/backbones/checkpoint.h"
 #include "runtime/unicode.h"
 
 namespace ws {
@@ -152,59 +151,18 @@ class FotsBuilder {
   NetBuilder net_;
 };
 
-class Checkpoint {
- public:
-  explicit Checkpoint(const Container& file) {
-    for (const auto& [name, view] : file.tensors) {
-      if (!name.ends_with(".num_batches_tracked")) tensors_[name.substr(name.starts_with("trunk.") ? 6 : 0)] = view;
-    }
+FotsShape shape_of(const Checkpoint& checkpoint) {
+  FotsShape shape{checkpoint.resnet(), {}, checkpoint.outputs("shared.conv.weight")};
+  for (int stage = 0; stage < 4; ++stage) {
+    const std::string merge = fmt::format("merges.{}.mix.conv.weight", stage);
+    if (checkpoint.has(merge)) shape.merge_widths.push_back(checkpoint.outputs(merge));
   }
-
-  FotsShape shape() const {
-    FotsShape shape{{{}, has("layer1.0.conv3.weight"), outputs("conv1.weight")}, {}, outputs("shared.conv.weight")};
-    for (int stage = 0; stage < 4; ++stage) {
-      for (int& blocks = shape.trunk.blocks[stage]; has(fmt::format("layer{}.{}.conv1.weight", stage + 1, blocks));) {
-        ++blocks;
-      }
-      const std::string merge = fmt::format("merges.{}.mix.conv.weight", stage);
-      if (has(merge)) shape.merge_widths.push_back(outputs(merge));
-    }
-    for (size_t i = 0; i < shape.reader_widths.size(); ++i) {
-      shape.reader_widths[i] = outputs(fmt::format("reader.convs.{}.conv.weight", i));
-    }
-    shape.hidden = outputs("reader.rightward.weight_hh_l0") / 4;
-    return shape;
+  for (size_t i = 0; i < shape.reader_widths.size(); ++i) {
+    shape.reader_widths[i] = checkpoint.outputs(fmt::format("reader.convs.{}.conv.weight", i));
   }
-
-  Floats read(const std::string& name, const Shape& shape) {
-    if (find(name).shape != shape) refuse(fmt::format("{} is {}, expected {}", name, find(name).shape, shape));
-    read_.insert(name);
-    return finite_floats(name, find(name));
-  }
-
-  void require_all_read() const {
-    for (const auto& [name, view] : tensors_) {
-      if (!read_.contains(name)) refuse("it has no place for " + name);
-    }
-  }
-
- private:
-  [[noreturn]] static void refuse(const std::string& reason) {
-    fail(ErrorCode::bad_file, "these are not FOTS weights ({})", reason);
-  }
-
-  bool has(const std::string& name) const { return tensors_.contains(name); }
-
-  const ConstView& find(const std::string& name) const {
-    if (!has(name) || tensors_.at(name).shape.count() == 0) refuse(name + " is missing");
-    return tensors_.at(name);
-  }
-
-  int64_t outputs(const std::string& name) const { return find(name).shape[0]; }
-
-  std::map<std::string, ConstView> tensors_;
-  std::set<std::string> read_;
-};
+  shape.hidden = checkpoint.outputs("reader.rightward.weight_hh_l0") / 4;
+  return shape;
+}
 
 Graph part_of(const ModelFile& model, size_t first_input, size_t inputs, std::vector<std::string> outputs) {
   fots_alphabet(model);
@@ -234,8 +192,8 @@ ModelFile convert_fots(const std::string& path) {
   const SharedBytes bytes = map_file(path);
   return concerning(path, [&] {
     const Container file = parse_safetensors(bytes);
-    Checkpoint checkpoint(file);
-    const FotsShape shape = checkpoint.shape();
+    Checkpoint checkpoint(file, "FOTS");
+    const FotsShape shape = shape_of(checkpoint);
     ModelFile model = build_fots(shape, file.text("alphabet"), std::bind_front(&Checkpoint::read, &checkpoint));
     checkpoint.require_all_read();
     optimize(model);

@@ -1,9 +1,15 @@
 import os
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from ._native import c_path, ffi, lib, result_of
+from ._native import Error, c_path, ffi, lib, result_of
+
+_FORMATS = {(): lib.WS_GREY, (1,): lib.WS_GREY, (3,): lib.WS_RGB, (4,): lib.WS_RGBX}
+
+ImageLike = ArrayLike | os.PathLike[str]
 
 
 def load_image(path: str | os.PathLike[str]) -> NDArray[np.uint8]:
@@ -11,3 +17,19 @@ def load_image(path: str | os.PathLike[str]) -> NDArray[np.uint8]:
     with ffi.gc(result_of("ws_image*", lib.ws_image_load, c_path(path)), lib.ws_image_free) as image:
         pixels = np.frombuffer(ffi.buffer(image.pixels, image.height * image.row_bytes), np.uint8)
         return pixels.reshape(image.height, image.width, 3).copy()
+
+
+def pixels_of(image: ImageLike) -> NDArray[np.uint8]:
+    if isinstance(image, str | os.PathLike):
+        return load_image(image)
+    # A Pillow image's bytes may be palette indices or inks.
+    pixels = np.ascontiguousarray(image.convert("RGB") if hasattr(image, "convert") else image)
+    if pixels.dtype != np.uint8 or pixels.ndim < 2 or pixels.shape[2:] not in _FORMATS:
+        raise Error(f"the image is {pixels.dtype} {list(pixels.shape)}, expected uint8 [height, width, 1, 3 or 4]")
+    return pixels
+
+
+def c_images(images: Sequence[NDArray[np.uint8]]) -> Any:
+    """An array of ws_image. The caller keeps the pixels alive."""
+    rows = [(ffi.from_buffer("uint8_t[]", a), a.shape[1], a.shape[0], 0, _FORMATS[a.shape[2:]]) for a in images]
+    return ffi.new("ws_image[]", rows)

@@ -2,14 +2,16 @@ import logging
 import math
 import os
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ._detect import DetectedObject, Detector, Segmenter
+from ._image import ImageLike
 from ._native import Error, c_path, check, ffi, lib, options, result_of, shape_fields, text
-from ._spot import ImageLike, Lexicon, Spotter, Word, WordList
+from ._spot import Lexicon, Spotter, Word, WordList
 
 _PRECISIONS = {
     None: lib.WS_PRECISION_AUTO,
@@ -99,6 +101,7 @@ class Model:
         self._names = set(self.inputs)
         self._last: tuple[object, _Call] | None = None
         self._handle, self._spotter = model, Spotter(model)
+        self._detector, self._segmenter = Detector(model, self.labels), Segmenter(model)
 
     def lexicon(self, words: WordList) -> Lexicon:
         """From a file's path or from the words themselves, for many calls of `spot`."""
@@ -115,6 +118,21 @@ class Model:
     ) -> list[Word]:
         """The words in an image, in reading order: a path, a Pillow image, or uint8 RGB or grey pixels."""
         return self._spotter.spot(image, lexicon, scales, min_score, text_threshold)
+
+    def detect(self, image: ImageLike, min_score: float = 0.5) -> list[DetectedObject]:
+        """The objects that score above `min_score`, best first. The image is as for `spot`."""
+        return self.detect_batch([image], min_score)[0]
+
+    def detect_batch(self, images: Iterable[ImageLike], min_score: float = 0.5) -> list[list[DetectedObject]]:
+        """As `detect` on each. A GPU takes neighbours of the same proportions together."""
+        return self._detector.detect(images, min_score)
+
+    def segment(self, image: ImageLike) -> NDArray[np.uint8]:
+        """[height, width]: each pixel's class among `labels`."""
+        return self.segment_batch([image])[0]
+
+    def segment_batch(self, images: Iterable[ImageLike]) -> list[NDArray[np.uint8]]:
+        return self._segmenter.segment(images)
 
     def run(self, inputs: Mapping[str, ArrayLike]) -> dict[str, NDArray[Any]]:
         """Takes NumPy arrays, or anything in host memory that speaks DLPack, in the source model's layout."""

@@ -1,19 +1,13 @@
 import logging
 import os
-import threading
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-from numpy.typing import ArrayLike
-
-from ._image import load_image
+from ._image import ImageLike, c_images, pixels_of
 from ._native import Error, c_path, ffi, lib, options, result_of, text
+from ._task import TaskContext
 
-_FORMATS = {(): lib.WS_GREY, (1,): lib.WS_GREY, (3,): lib.WS_RGB, (4,): lib.WS_RGBX}
-
-ImageLike = ArrayLike | os.PathLike[str]
 WordList = str | os.PathLike[str] | Iterable[str]
 
 
@@ -41,21 +35,9 @@ class Lexicon:
         self._handle = ffi.gc(handle, lib.ws_lexicon_free)
 
 
-def _pixels(image: ImageLike) -> np.ndarray[Any, np.dtype[np.uint8]]:
-    if isinstance(image, str | os.PathLike):
-        return load_image(image)
-    # A Pillow image's bytes may be palette indices or inks.
-    pixels = np.ascontiguousarray(image.convert("RGB") if hasattr(image, "convert") else image)
-    if pixels.dtype != np.uint8 or pixels.ndim < 2 or pixels.shape[2:] not in _FORMATS:
-        raise Error(f"the image is {pixels.dtype} {list(pixels.shape)}, expected uint8 [height, width, 1, 3 or 4]")
-    return pixels
-
-
 class Spotter:
-    """A model's context for reading text, made when it is first needed."""
-
     def __init__(self, model: Any) -> None:
-        self._model, self._context, self._lock = model, None, threading.Lock()
+        self._model, self._context = model, TaskContext(model, lib.WS_TASK_SPOT)
 
     def spot(
         self,
@@ -65,7 +47,7 @@ class Spotter:
         min_score: float | None,
         text_threshold: float | None,
     ) -> list[Word]:
-        pixels, c_scales = _pixels(image), ffi.new("float[]", list(scales))
+        pixels, c_scales = pixels_of(image), ffi.new("float[]", list(scales))
         if not (lexicon is None or isinstance(lexicon, Lexicon)):
             lexicon = Lexicon(self._model, lexicon)
         if text_threshold == 0:
@@ -78,16 +60,8 @@ class Spotter:
             min_score=0 if min_score is None else min_score or -1,
             text_threshold=text_threshold or 0,
         )
-        height, width = pixels.shape[:2]
-        view = ffi.new(
-            "ws_image*", (ffi.from_buffer("uint8_t[]", pixels), width, height, 0, _FORMATS[pixels.shape[2:]])
-        )
-        with self._lock:
-            if self._context is None:
-                task = options("ws_context_options", task=lib.WS_TASK_SPOT)
-                created = result_of("ws_context*", lib.ws_context_create, self._model, task)
-                self._context = ffi.gc(created, lib.ws_context_free)
-            handle = result_of("ws_words*", lib.ws_spot, self._context, view, settings)
+        with self._context.held() as context:
+            handle = result_of("ws_words*", lib.ws_spot, context, c_images([pixels]), settings)
         with ffi.gc(handle, lib.ws_words_free) as found:
             if found.unsure:
                 logging.getLogger("warpsight").info("left out %d readings under min_score", found.unsure)
