@@ -109,11 +109,22 @@ class Canvas {
 
 }  // namespace
 
-Drawings::Drawings(const std::string& folder, std::string suffix)
-    : folder_(folder), suffix_(std::move(suffix)), fonts_(std::make_unique<Fonts>()) {
+OutputFolder::OutputFolder(const std::string& folder, std::string ending)
+    : folder_(folder), ending_(std::move(ending)) {
   std::error_code error;
   std::filesystem::create_directories(folder_, error);
   if (error) fail(ErrorCode::io, "cannot make the folder {}: {}", folder, error.message());
+}
+
+std::string OutputFolder::path_for(const std::string& photo_path) {
+  const std::string stem = std::filesystem::path(photo_path).stem();
+  std::string name = stem;
+  for (int number = 2; !names_.insert(name).second; ++number) name = fmt::format("{}-{}", stem, number);
+  return folder_ / (name + ending_);
+}
+
+Drawings::Drawings(const std::string& folder, const std::string& suffix)
+    : folder_(folder, "-" + suffix + ".jpg"), fonts_(std::make_unique<Fonts>()) {
   if (fonts_->empty()) report("drawing without labels: /usr/share/fonts has no DejaVu Sans (fonts-dejavu-core)");
 }
 
@@ -125,10 +136,7 @@ void Drawings::draw(const std::string& photo_path, const ws_image& image, std::s
   for (const Mark& mark : marks) {
     if (!fonts_->empty() && !mark.label.empty()) canvas.label(mark, *fonts_);
   }
-  const std::string stem = std::filesystem::path(photo_path).stem();
-  std::string name = stem;
-  for (int number = 2; !names_.insert(name).second; ++number) name = fmt::format("{}-{}", stem, number);
-  AtomicFile file(folder_ / fmt::format("{}-{}.jpg", name, suffix_));
+  AtomicFile file(folder_.path_for(photo_path));
   file.write(canvas.jpeg());
   file.commit();
 }

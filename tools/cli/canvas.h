@@ -26,19 +26,30 @@ struct Mark {
   Colour colour;
 };
 
-// A folder of pictures, each named after its photo: STEM-SUFFIX.jpg, and STEM-2-SUFFIX.jpg if that comes again.
+// Files named after photos: STEM and the ending, or STEM-2 and the ending if that comes again.
+class OutputFolder {
+ public:
+  OutputFolder(const std::string& folder, std::string ending);
+
+  std::string path_for(const std::string& photo_path);
+
+ private:
+  std::filesystem::path folder_;
+  std::string ending_;
+  std::set<std::string> names_;
+};
+
+// A folder of pictures, each named STEM-SUFFIX.jpg.
 class Drawings {
  public:
-  Drawings(const std::string& folder, std::string suffix);
+  Drawings(const std::string& folder, const std::string& suffix);
   ~Drawings();
 
   // `image` is RGB.
   void draw(const std::string& photo_path, const ws_image& image, std::span<const Mark> marks);
 
  private:
-  std::filesystem::path folder_;
-  std::string suffix_;
-  std::set<std::string> names_;
+  OutputFolder folder_;
   std::unique_ptr<Fonts> fonts_;
 };
 

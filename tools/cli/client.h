@@ -1,6 +1,7 @@
 // The C API with owners and exceptions. The commands use nothing else of the library but its file writing.
 #pragma once
 
+#include <cmath>
 #include <memory>
 #include <nlohmann/json.hpp>
 #include <stdexcept>
@@ -38,5 +39,6 @@ void require_replaceable(const std::string& path, std::string_view mark, std::st
 Json inspect_model(const std::string& path);
 std::string model_headline(const Json& model);
 void print_json(const Json& object);
+inline double rounded(double value, double parts) { return std::round(value * parts) / parts + 0.0; }  // Never -0.
 
 }  // namespace ws::cli

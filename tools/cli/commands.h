@@ -41,7 +41,13 @@ struct Arguments {
   std::optional<float> min_score;
   float text_threshold = 0;
 
-  std::string truth, results;
+  std::vector<float> point;
+  int offset_group = 0;
+
+  std::string truth, results, split;
+  std::vector<std::string> classes;
+  std::vector<double> ious{0.5};
+  bool binary = false;
 };
 
 int convert_command(const Arguments& arguments);
@@ -51,6 +57,12 @@ int describe_command(const Arguments& arguments);
 int index_build_command(const Arguments& arguments);
 int search_command(const Arguments& arguments);
 int spot_command(const Arguments& arguments);
+int detect_command(const Arguments& arguments);
+int segment_command(const Arguments& arguments);
+int trace_command(const Arguments& arguments);
 int eval_icdar_command(const Arguments& arguments);
+int eval_voc_command(const Arguments& arguments);
+int eval_coco_command(const Arguments& arguments);
+int eval_masks_command(const Arguments& arguments);
 
 }  // namespace ws::cli

@@ -20,6 +20,7 @@ class Parser {
     add_model_commands();
     add_photo_commands();
     add_spot_command();
+    add_detection_commands();
     add_eval_commands();
   }
 
@@ -88,7 +89,8 @@ class Parser {
     convert.add_option("SOURCE", arguments_.source, "An .onnx file, or with --net a .safetensors file")->required();
     convert.add_option("-o,--output", arguments_.output, "The model to write")->required();
     convert.add_option("--net", arguments_.net, "The architecture of the weights")
-        ->check(CLI::IsMember({"resnet18", "resnet34", "resnet50", "resnet101", "vgg16", "fots"}));
+        ->check(CLI::IsMember(
+            {"resnet18", "resnet34", "resnet50", "resnet101", "vgg16", "fots", "rfcn", "faster-rcnn", "deeplab"}));
     convert
         .add_option("--max-side", arguments_.max_side,
                     "Shrink larger photos to this (1024), or for fots tile them (2048)")
@@ -175,6 +177,44 @@ class Parser {
     add_spot_options(spot);
   }
 
+  template <class Value>
+  static CLI::Option* add_list(CLI::App& command, const std::string& name, std::vector<Value>& values,
+                               const std::string& help) {
+    return command.add_option(name, values, help)->delimiter(',')->allow_extra_args(false);
+  }
+
+  CLI::App& add_drawing_command(const std::string& name, const std::string& help, const std::string& drawn,
+                                Command function) {
+    CLI::App& command = add_command(app_, name, help, function);
+    command.add_option("MODEL", arguments_.model)->required();
+    command.add_option("IMAGE", arguments_.images, "Files or folders")->required();
+    command.add_option("--draw", arguments_.draw, "Also write each photo into this folder, with " + drawn);
+    return command;
+  }
+
+  CLI::Option* add_min_score(CLI::App& command, const std::string& usual) {
+    return command
+        .add_option("--min-score", arguments_.min_score, "Only objects that score above this. Default: " + usual)
+        ->check(number_in(0, 1));
+  }
+
+  void add_detection_commands() {
+    add_min_score(add_drawing_command("detect", "Find the objects in photos", "their boxes", detect_command), "0.5");
+    add_drawing_command("segment", "Give each pixel of photos a class", "its classes tinted", segment_command)
+        .add_option("-o,--output", arguments_.output, "The folder for each photo's STEM-labels.png")
+        ->required();
+    CLI::App& trace =
+        add_drawing_command("trace", "Show where a deformable model samples, and how far its offsets reach",
+                            "the points, and again with the bins", trace_command);
+    add_list(trace, "--point", arguments_.point, "X,Y: follow this pixel. Default: the centre of the box or the photo")
+        ->expected(2);
+    add_list(trace, "--box", arguments_.box,
+             "X1,Y1,X2,Y2: show this box's bins. Default, without --point: the best object")
+        ->expected(4);
+    trace.add_option("--group", arguments_.offset_group,
+                     "Whose offsets to follow, where groups of channels have their own. Default: 0");
+  }
+
   // Each benchmark scores either a model on photos, or results that were saved.
   CLI::App& add_benchmark(CLI::App& eval, const std::string& name, const std::string& help, Command function) {
     CLI::App& command = add_command(eval, name, help, function);
@@ -191,6 +231,23 @@ class Parser {
     CLI::App& icdar =
         add_benchmark(eval, "icdar", "Text spotting; TRUTH is a folder of gt_STEM.txt files", eval_icdar_command);
     for (CLI::Option* option : add_spot_options(icdar)) option->needs("--images");
+
+    const std::string split = "Only the images that this text file names, or ImageSets' list of that name";
+    CLI::App& voc =
+        add_benchmark(eval, "voc", "Detection; TRUTH is a VOC folder, or one of XML files", eval_voc_command);
+    voc.get_option("--model")->remove_needs(voc.get_option("--images")->description("Default: TRUTH/JPEGImages"));
+    voc.add_option("--split", arguments_.split, split);
+    add_list(voc, "--iou", arguments_.ious, "The overlap needed, as in 0.5,0.7. Default: 0.5")->check(number_in(0, 1));
+    CLI::App& coco = add_benchmark(eval, "coco", "Detection; TRUTH is a COCO JSON file", eval_coco_command);
+    for (CLI::App* command : {&voc, &coco}) {
+      add_min_score(*command, "0.001")->needs(command->get_option("--model"));
+      add_list(*command, "--classes", arguments_.classes, "Score only these, as in cat,dog");
+    }
+
+    CLI::App& masks =
+        add_benchmark(eval, "masks", "Segmentation; TRUTH is a folder of STEM.png files", eval_masks_command);
+    masks.add_option("--split", arguments_.split, split);
+    masks.add_flag("--binary", arguments_.binary, "Every value but 0 is class 1");
   }
 
   CLI::App app_{"Vision models that sample by position, on CPUs and NVIDIA GPUs", "warpsight"};

@@ -12,8 +12,6 @@ namespace {
 
 using Words = std::span<const ws_word>;
 
-double rounded(double value, double parts) { return std::round(value * parts) / parts + 0.0; }  // Never -0.
-
 Json words_json(Words words, bool with_lexicon) {
   Json list = Json::array();
   for (const ws_word& word : words) {

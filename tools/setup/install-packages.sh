@@ -6,7 +6,7 @@ case "$1" in
   build)
     packages="g++ cmake ninja-build ccache libhwy-dev libfmt-dev nlohmann-json3-dev libxxhash-dev libeigen3-dev
               libstb-dev libexif-dev libcli11-dev doctest-dev libboost-context-dev libonnx-dev libprotobuf-dev
-              fonts-dejavu-core" ;;
+              libpng-dev libpugixml-dev fonts-dejavu-core" ;;
   demo) packages="ca-certificates curl python3-pip unzip" ;;
   python) packages="python3 python3-venv" ;;
   lint) packages="clang-format clang-tidy" ;;
