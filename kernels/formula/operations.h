@@ -38,11 +38,16 @@ inline bool takes_integers(Operation op) {
   return op <= Operation::relu || (op >= Operation::abs && op <= Operation::truncate) || op >= Operation::add;
 }
 
+template <class Number>
+WS_HOST_DEVICE bool is_nan(Number value) {
+  return value != value;  // NOLINT(misc-redundant-expression): std::isnan takes no integers in device code.
+}
+
 // Towards zero. NaN gives 0.
 template <class Real>
 WS_HOST_DEVICE int64_t saturated_integer(Real value) {
   constexpr Real kLimit = 0x1p63;
-  return value >= kLimit ? INT64_MAX : value <= -kLimit ? INT64_MIN : value == value ? static_cast<int64_t>(value) : 0;
+  return value >= kLimit ? INT64_MAX : value <= -kLimit ? INT64_MIN : is_nan(value) ? 0 : static_cast<int64_t>(value);
 }
 
 // Those that are the same for every kind of number. A NaN in a minimum or a maximum wins.
@@ -50,8 +55,8 @@ template <class Number>
 WS_HOST_DEVICE Number apply_comparison(Operation op, Number a, Number b, Number c) {
   switch (op) {
     case Operation::sign: return a > 0 ? 1 : a < 0 ? -1 : a;
-    case Operation::minimum: return b != b ? b : lesser(a, b);
-    case Operation::maximum: return b != b ? b : greater(a, b);
+    case Operation::minimum: return is_nan(b) ? b : lesser(a, b);
+    case Operation::maximum: return is_nan(b) ? b : greater(a, b);
     case Operation::equal: return a == b;
     case Operation::less: return a < b;
     case Operation::less_equal: return a <= b;

@@ -36,8 +36,8 @@ struct Partial {
                           : op == Operation::multiply ? apply(Operation::multiply, value, other.value, value)
                                                       : apply_comparison(op, value, other.value, value);
     if (finds_place(reduction) && other.place >= 0) {
-      const bool keeps = place >= 0 && (value == joined || value != value);
-      const bool takes = other.value == joined || other.value != other.value;
+      const bool keeps = place >= 0 && (value == joined || is_nan(value));
+      const bool takes = other.value == joined || is_nan(other.value);
       const bool last = reduction == Reduction::last_max || reduction == Reduction::last_min;
       if (takes && (!keeps || (other.place > place) == last)) place = other.place;
     }

@@ -12,6 +12,7 @@ using reference::Index;
 void run(Rig& rig, const std::string& steps, const std::vector<View>& inputs, const View& output,
          bool integers = false) {
   std::vector<FormulaInput> operands;
+  operands.reserve(inputs.size());
   for (const View& input : inputs) operands.push_back({input.data, input.dtype, dense(input.shape)});
   evaluate(rig.queue(), compile(parse_formula(steps), inputs.size(), integers), operands, output);
 }

@@ -22,6 +22,7 @@ Samples sampled(const Formula& steps, const std::vector<const Samples*>& inputs)
   Samples result(inputs[0]->size());
   const Shape shape{std::ssize(result)};
   std::vector<FormulaInput> operands;
+  operands.reserve(inputs.size());
   for (const Samples* input : inputs) operands.push_back({input->data(), DType::f32, dense(shape)});
   evaluate({}, compile(steps, inputs.size(), false), operands, {result.data(), DType::f32, shape});
   return result;

@@ -27,7 +27,7 @@ struct Source {
 fs::path external_file(const fs::path& model_path, const std::string& location) {
   const fs::path path = model_path.parent_path() / location;
   std::error_code error;
-  const fs::path real = fs::weakly_canonical(path, error);
+  fs::path real = fs::weakly_canonical(path, error);
   const auto lies_in = [&](const fs::path& folder) {
     const fs::path inside = real.lexically_relative(folder);
     return !inside.empty() && *inside.begin() != "..";
