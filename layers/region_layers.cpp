@@ -58,33 +58,35 @@ class ProposalLayer final : public SingleOutputLayer {
   ConstView anchors_;
 };
 
-// Inputs: the maps and the RoIs. Outputs: logits and codes.
+// Inputs: the features and the RoIs. Outputs: logits and codes.
 class VoteLayer final : public Layer {
  public:
   explicit VoteLayer(NodeReader& node) {
     node.require_inputs(2);
-    params_ = {node.integer("classes", params_.classes),
-               node.integer("offsets", 0) != 0,
-               node.integer("bins", params_.bins),
-               node.integer("sampling_ratio", params_.samples),
-               read_float(node, "spatial_scale", params_.spatial_scale),
-               read_float(node, "offset_scale", params_.offset_scale)};
+    const VoteParams usual;
+    const VoteParams params{node.integer("classes", usual.classes),
+                            node.integer("offsets", 0) != 0,
+                            node.integer("bins", usual.bins),
+                            node.integer("sampling_ratio", usual.samples),
+                            read_float(node, "spatial_scale", usual.spatial_scale),
+                            read_float(node, "offset_scale", usual.offset_scale)};
+    filter_ = pack_vote_filter(node.device(), node.dtype(), params, node.weight("weight"), node.weight("bias"));
   }
 
   std::vector<TensorType> output_types(std::span<const TensorType> inputs) const override {
-    return {{DType::f32, {inputs[1].shape[0], params_.classes}}, {DType::f32, {inputs[1].shape[0], kBoxCodes}}};
+    return {{DType::f32, {inputs[1].shape[0], filter_.params.classes}}, {DType::f32, {inputs[1].shape[0], kBoxCodes}}};
   }
 
   size_t scratch_bytes(const Device& device, std::span<const TensorType> inputs) const override {
-    return ps_vote_scratch_bytes(device, params_, inputs[0].shape, inputs[1].shape[0]);
+    return ps_vote_scratch_bytes(device, filter_, inputs[0].shape, inputs[1].shape[0]);
   }
 
   void run_all(const Queue& queue, std::span<const View> inputs, std::span<const View> outputs) const override {
-    ps_vote(queue, params_, {inputs[0], inputs[1], outputs[0], outputs[1]});
+    ps_vote(queue, filter_, {inputs[0], inputs[1], outputs[0], outputs[1]});
   }
 
  private:
-  VoteParams params_;
+  VoteFilter filter_;
 };
 
 // Inputs: RoIs, probabilities, codes and the images' size. Outputs: boxes and scores.

@@ -1,6 +1,6 @@
-// A task is one bin of every RoI, so its block of channels stays in the cache. A lane is a class. The classes' bins lie
-// apart, but not far: instead of gathering, a vector walks the pixels that any of them touches, each lane with its own
-// weights, most of them zero.
+// A task is one bin of every RoI. It first copies the bin's channels into a dense plane, which stays in the cache. A
+// lane is a class. The classes' bins lie apart, but not far: instead of gathering, a vector walks the pixels that any
+// of them touches, each lane with its own weights, most of them zero.
 #include "kernels/core/carver.h"
 #include "kernels/cpu/parallel.h"
 #include "kernels/ps_vote/ps_vote.h"
@@ -11,13 +11,15 @@ namespace ws::cpu {
 
 struct VoteWorkspace {
   VoteWorkspace(Carver& carver, const VoteProblem& problem)
-      : row_weights(carver.take<float>(kWidestVector * problem.regions.map.height)),
+      : plane(carver.take<float>(round_up(int64_t{problem.params.values()}, kWidestVector) *
+                                 problem.regions.map.height * problem.regions.map.width)),
+        row_weights(carver.take<float>(kWidestVector * problem.regions.map.height)),
         column_weights(carver.take<float>(kWidestVector * problem.regions.map.width)),
         dx(carver.take<float>(problem.params.values())),
         dy(carver.take<float>(problem.params.values())) {}
 
   static constexpr int64_t kWidestVector = 16;
-  float *row_weights, *column_weights, *dx, *dy;
+  float *plane, *row_weights, *column_weights, *dx, *dy;
 };
 
 }  // namespace ws::cpu
@@ -69,59 +71,72 @@ HWY_INLINE WeighedPixels weigh_axis(const FrameAxis& frame, int bin, int samples
   return {first, count, weights};
 }
 
+// `plane` has a vector for each pixel.
+HWY_INLINE Floats pool_vector(const float* plane, int width, const WeighedPixels& rows, const WeighedPixels& columns) {
+  Floats sum = zeros();
+  for (int64_t y = 0; y < rows.count; ++y) {
+    const float* pixels = plane + ((rows.first + y) * width + columns.first) * kLanes;
+    Floats line = zeros();
+    for (int64_t x = 0; x < int64_t{columns.count} * kLanes; x += kLanes)
+      line = hn::MulAdd(load(pixels + x), load(columns.weights + x), line);
+    sum = hn::MulAdd(line, load(rows.weights + y * kLanes), sum);
+  }
+  return sum;
+}
+
+// One for each value. Pooling maps would give a bin outside them no offset, but here it has got the bias.
 template <class T>
-HWY_INLINE void pool_channels(const MapSize& map, const WeighedPixels& rows, const WeighedPixels& columns,
-                              const T* channel, int count, float* target) {
-  for (int c = 0; c < count; c += kLanes) {
-    Floats sum = zeros();
-    for (int y = 0; y < rows.count; ++y) {
-      const T* pixel = channel + c + pixel_start(map, rows.first + y, columns.first);
-      Floats line = zeros();
-      for (int64_t x = 0; x < columns.count; ++x, pixel += map.channels) {
-        line = hn::MulAdd(load(pixel, count - c), load(columns.weights + x * kLanes), line);
-      }
-      sum = hn::MulAdd(line, load(rows.weights + int64_t{y} * kLanes), sum);
-    }
-    store(sum, target + c, count - c);
+HWY_INLINE void spread_offsets(const VoteProblem& problem, const RoiFrame& frame, int64_t roi, int bin,
+                               const VoteWorkspace& work) {
+  const VoteParams& params = problem.params;
+  const int sets = params.offset_sets();
+  const bool is_moved = params.deformable &&
+                        sample_axis(problem.regions.params, frame.y, bin / params.bins, 0).count > 0 &&
+                        sample_axis(problem.regions.params, frame.x, bin % params.bins, 0).count > 0;
+  int64_t start = (roi * problem.regions.bins() + bin) * 2 * sets;
+  for (float* offsets : {work.dx, work.dy}) {
+    if (is_moved) convert(static_cast<const T*>(problem.pooled_offsets) + start, offsets, sets);
+    std::fill(offsets + (is_moved ? sets : 0), offsets + params.values(), is_moved ? offsets[params.classes] : 0);
+    start += sets;
   }
 }
 
 template <class T>
-HWY_FLATTEN void pool_bin(const VoteProblem& problem, const RoiFrame& frame, int bin, const VoteWorkspace& work,
-                          float* values) {
-  const VoteParams& params = problem.params;
+HWY_FLATTEN void pool_image(const VoteProblem& problem, int image, int bin, const VoteWorkspace& work, float* values) {
+  const VoteParams params = problem.params;
   const MapSize map = problem.regions.map;
-  const T* block = static_cast<const T*>(problem.regions.planes) + problem.block_start(frame, bin);
-  WeighedPixels rows{}, columns{};
-  const auto place = [&](Floats dy, Floats dx) HWY_ATTR {
-    rows = weigh_axis(frame.y, bin / params.bins, params.samples,
-                      hn::Mul(dy, splat(offset_unit(problem.regions.params, frame.y))), work.row_weights);
-    columns = weigh_axis(frame.x, bin % params.bins, params.samples,
-                         hn::Mul(dx, splat(offset_unit(problem.regions.params, frame.x))), work.column_weights);
-  };
-  place(zeros(), zeros());
-  if (!params.deformable) return pool_channels(map, rows, columns, block, params.values(), values);
-  for (const auto& [channel, offsets] : {std::pair(params.dx_channel(0), work.dx), {params.dy_channel(0), work.dy}}) {
-    pool_channels(map, rows, columns, block + channel, params.offset_sets(), offsets);
-    std::fill_n(offsets + params.offset_sets(), kBoxCodes - 1, offsets[params.classes]);
+  const int64_t pixels = int64_t{map.height} * map.width, width = params.values();
+  const T* block =
+      static_cast<const T*>(problem.regions.planes) + image * problem.regions.plane_elements() + bin * width;
+  for (int64_t pixel = 0; pixel < pixels; ++pixel) {
+    for (int c = 0; c < width; c += kLanes)
+      store(load(block + pixel * map.channels + c, params.values() - c), work.plane + c * pixels + pixel * kLanes);
   }
-  for (int c = 0; c < params.values(); c += kLanes) {
-    const int count = std::min(params.values() - c, kLanes);
-    place(load(work.dy + c, count), load(work.dx + c, count));
-    pool_channels(map, rows, columns, block + c, count, values + c);
+  for (int64_t roi = 0; roi < problem.regions.roi_count; ++roi) {
+    if (image_of(problem.regions, roi) != image) continue;
+    const RoiFrame frame = roi_frame(problem.regions, roi);
+    if (frame.y.bins == 0) continue;
+    spread_offsets<T>(problem, frame, roi, bin, work);
+    WeighedPixels rows{}, columns{};
+    for (int c = 0; c < width; c += kLanes) {
+      const int count = params.values() - c;
+      const auto weigh = [&](const FrameAxis& axis, int index, const float* offsets, float* weights) HWY_ATTR {
+        const Floats shifts = hn::Mul(load(offsets + c, count), splat(offset_unit(problem.regions.params, axis)));
+        return weigh_axis(axis, index, params.samples, shifts, weights);
+      };
+      if (c == 0 || params.deformable) {
+        rows = weigh(frame.y, bin / params.bins, work.dy, work.row_weights);
+        columns = weigh(frame.x, bin % params.bins, work.dx, work.column_weights);
+      }
+      store(pool_vector(work.plane + c * pixels, map.width, rows, columns), values + roi * width + c, count);
+    }
   }
 }
 
 void pool_bin_of_all(const VoteProblem& problem, int bin, const VoteWorkspace& work, float* values) {
+  std::fill_n(values, int64_t{problem.regions.roi_count} * problem.params.values(), 0.0f);
   with_float_type(problem.regions.dtype, [&]<class T>(T) {
-    for (int roi = 0; roi < problem.regions.roi_count; ++roi, values += problem.params.values()) {
-      const RoiFrame frame = roi_frame(problem.regions, roi);
-      if (frame.y.bins > 0) {
-        pool_bin<T>(problem, frame, bin, work, values);
-      } else {
-        std::fill_n(values, problem.params.values(), 0.0f);
-      }
-    }
+    for (int image = 0; image < problem.regions.map.batch; ++image) pool_image<T>(problem, image, bin, work, values);
   });
 }
 

@@ -38,7 +38,8 @@ __global__ void __launch_bounds__(kThreads, 2) vote(VoteProblem problem, int blo
   const RoiFrame frame = roi_frame(problem.regions, roi);
   float sum = 0;
   for (int bin = warp; value < params.values() && frame.y.bins > 0 && bin < problem.regions.bins(); bin += kWarps) {
-    const T* block = static_cast<const T*>(problem.regions.planes) + problem.block_start(frame, bin);
+    const T* block = static_cast<const T*>(problem.regions.planes) + frame.image * problem.regions.plane_elements() +
+                     int64_t{bin} * params.block_channels();
     Point shift{};
     if (params.deformable) {
       const Point offset = pool_pair(problem.regions, frame, bin, {}, block + params.dy_channel(value),

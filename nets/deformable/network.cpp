@@ -15,7 +15,6 @@ using Floats = std::vector<float>;
 constexpr int64_t kSide = VoteParams{}.bins, kBins = kSide * kSide, kSamples = VoteParams{}.samples;
 constexpr int64_t kDilation = 2;
 constexpr double kCellsPerPixel = 1.0 / kDeformableStride;
-constexpr int64_t kChannelMultiple = 16;  // Keeps a GPU's rows of results aligned.
 
 // A 1x1 convolution or a fully connected layer, a row for each output.
 struct Rows {
@@ -91,12 +90,16 @@ class DeformableBuilder {
     return {weights_(name + ".weight", shape), weights_(name + ".bias", {shape[0]})};
   }
 
-  Map multiply(const std::string& name, const Map& input, Rows rows) {
+  void give_rows(Node& node, int64_t inputs, Rows rows) {
     const int64_t outputs = std::ssize(rows.bias);
-    Node& node = net_.append(name, "conv", input);
-    net_.give(node, "weight", {outputs, input.channels, 1, 1}, std::move(rows.weight));
+    net_.give(node, "weight", {outputs, inputs, 1, 1}, std::move(rows.weight));
     net_.give(node, "bias", {outputs}, std::move(rows.bias));
-    return {name, outputs};
+  }
+
+  Map multiply(const std::string& name, const Map& input, Rows rows) {
+    Map output{name, std::ssize(rows.bias)};
+    give_rows(net_.append(name, "conv", input), input.channels, std::move(rows));
+    return output;
   }
 
   // The four position-sensitive maps as one, in the order that ps_vote reads.
@@ -117,14 +120,13 @@ class DeformableBuilder {
         rows.append(box_offsets, axis * kBins + bin);
       }
     }
-    rows.bias.resize(round_up(rows.bias.size(), kChannelMultiple));
-    rows.weight.resize(rows.bias.size() * input.channels);
-    const Map maps = multiply("head.maps", input, std::move(rows));
-    append("ps_vote", {maps.name, "rois"}, {"logits", "codes"}).attributes = {{"classes", labels},
-                                                                              {"offsets", int64_t{is_deformable()}},
-                                                                              {"bins", kSide},
-                                                                              {"sampling_ratio", kSamples},
-                                                                              {"spatial_scale", kCellsPerPixel}};
+    Node& node = append("ps_vote", {input.name, "rois"}, {"logits", "codes"});
+    node.attributes = {{"classes", labels},
+                       {"offsets", int64_t{is_deformable()}},
+                       {"bins", kSide},
+                       {"sampling_ratio", kSamples},
+                       {"spatial_scale", kCellsPerPixel}};
+    give_rows(node, input.channels, std::move(rows));
   }
 
   // A size of 0 is the input's.

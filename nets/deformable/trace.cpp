@@ -60,7 +60,10 @@ void add_box_outputs(Graph& graph, DeformableNet net) {
   std::erase_if(graph.nodes, [](const Node& node) { return node.op == "proposals"; });
   graph.inputs.push_back({"rois", {1, 5}, DType::f32});
   if (net == DeformableNet::rfcn) {
-    graph.nodes.push_back({"/blocks", "roi", {"head.maps", "rois"}, {"/blocks"}});
+    const auto vote = std::ranges::find(graph.nodes, "ps_vote", &Node::op);
+    if (vote == graph.nodes.end()) fail(ErrorCode::bad_file, "this rfcn has no ps_vote layer");
+    graph.nodes.push_back({"/maps", "conv", {vote->inputs[0]}, {"/maps"}, {}, vote->weights});
+    graph.nodes.push_back({"/blocks", "roi", {"/maps", "rois"}, {"/blocks"}});
     graph.nodes.back().attributes = {{"mode", "deform_ps_pool"},
                                      {"bins", std::vector<int64_t>(2, kPooling.bins)},
                                      {"group_size", int64_t{1}},

@@ -62,8 +62,9 @@ inline Tensor proposals(const Tensor& logits, const Tensor& codes, const Tensor&
 }
 
 // [K, planes]: the mean over the bins of position-sensitive maps. `offset_maps` may be empty.
-inline Tensor voted(const Tensor& maps, const Tensor& offset_maps, const Tensor& rois, int bins, int samples) {
-  Roi pooling{"deform_ps_pool", bins, bins, 1.0 / 16, samples};
+inline Tensor voted(const Tensor& maps, const Tensor& offset_maps, const Tensor& rois, int bins, int samples,
+                    double gamma) {
+  Roi pooling{"deform_ps_pool", bins, bins, 1.0 / 16, samples, true, 0, gamma};
   pooling.rois = rois;
   for (int64_t at = 0; at < rois.shape.count(); at += 5) {  // An unused RoI pools nothing.
     if (rois[at] < 0) std::ranges::copy(std::array{0.0, 1e6, 1e6, 1e6, 1e6}, &pooling.rois[at]);

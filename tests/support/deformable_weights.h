@@ -4,8 +4,8 @@
 
 namespace ws::testing {
 
-// Seeded weights for nets/deformable, with which the scores differ, the boxes stay near their anchors, and the offsets
-// are a cell or two: about as long as learned ones.
+// Seeded weights for nets/deformable, with which the scores differ and the boxes stay near their anchors. On ResNet-101
+// the offsets average about three cells, and two bins.
 inline std::vector<float> deformable_weights(const std::string& name, const Shape& shape) {
   std::vector<float> values = seeded_weights(name, shape.rank() == 2 ? Shape{shape[0], shape[1], 1, 1} : shape);
   float gain = 1;
@@ -14,6 +14,8 @@ inline std::vector<float> deformable_weights(const std::string& name, const Shap
   // A deep trunk's activations would otherwise grow out of f16.
   if (name.ends_with("bn3.weight") && !name.starts_with("layer4")) gain = 0.2f;
   if (name.ends_with("boxes.weight")) gain = 0.1f;
+  if (name.ends_with("offset_weight")) gain = 0.5f;
+  if (name.ends_with("offsets.weight")) gain = 0.25f;
   for (float& value : values) value *= gain;
   if (name == "head.scores.bias") values.assign(values.size(), 0);
   // Opposite neighbours cancel the features' mean, which would choose one class everywhere.
