@@ -1,0 +1,1 @@
+"""Deformable ConvNets (Dai et al., ICCV 2017): R-FCN, Faster R-CNN and DeepLab."""
