@@ -1,36 +1,20 @@
 import sys
 from collections.abc import Iterator
-from itertools import pairwise
 from pathlib import Path
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
-from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from warpsight.torch import nms_locality_aware
 
 from . import Case, Contender, onnx_runtime
 from .ctc import collapsed_best_paths
+from .folding import with_folded_norms
 
 sys.path.append(str(Path(__file__).resolve().parents[2] / "tools"))
 from train.fots.model import STRIDE, WORD_ROWS, Fots, word_crops
 from train.resnet import normalised
-
-
-def network(case: Case) -> Fots:
-    """With the case's weights, and each batch norm folded into the convolution before it."""
-    model = Fots(("rt", "small")[case.integer("form")]).eval().requires_grad_(False)
-    for name, value in model.state_dict().items():
-        if not name.endswith("num_batches_tracked"):
-            value.copy_(case.tensors["weights." + name.removeprefix("trunk.")])
-    for module in list(model.modules()):
-        children = list(module.named_children())
-        for (conv_name, conv), (norm_name, norm) in pairwise(children):
-            if isinstance(conv, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
-                module.add_module(conv_name, fuse_conv_bn_eval(conv, norm))
-                module.add_module(norm_name, nn.Identity())
-    return model
 
 
 def word_boxes(logits: Tensor, distances: Tensor, angles: Tensor, threshold: float) -> Tensor:
@@ -75,7 +59,9 @@ class BareReader(nn.Module):
 
 def spot(case: Case) -> Iterator[Contender]:
     pixels, ours = case.tensors["pixels"], case.tensors["text_logits"]
-    model = network(case).to(device=pixels.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    model = with_folded_norms(Fots(("rt", "small")[case.integer("form")]), case).to(
+        device=pixels.device, memory_format=torch.channels_last
+    )  # type: ignore[call-overload]
 
     def padded() -> Tensor:
         return functional.pad(normalised(pixels), (0, -pixels.shape[2] % 32, 0, -pixels.shape[1] % 32))
