@@ -102,6 +102,7 @@ void print_scores(const Json& scores) {
 int eval_masks_command(const Arguments& arguments) {
   const std::map<std::string, fs::path> truths = masks_in(arguments.truth);
   std::vector<std::string> names;
+  names.reserve(truths.size());
   for (const auto& entry : truths) names.push_back(entry.first);
   if (!arguments.split.empty())
     names = read_split(arguments.split, fs::path(arguments.truth) / "../ImageSets/Segmentation");
