@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "kernels/preprocess/preprocess.h"
+#include "nets/detection/photo_batch.h"
 
 namespace ws {
 namespace {
@@ -34,28 +35,13 @@ RunSize run_size(const Context& context, int height, int width, double scale) {
           preprocess_scratch_bytes(context.model().device(), width, side(width, 1))};
 }
 
-PixelFormat with_red_and_blue_swapped(PixelFormat format) {
-  using enum PixelFormat;
-  return format == rgb ? bgr : format == bgr ? rgb : format == rgbx ? bgrx : format == bgrx ? rgbx : format;
-}
-
 // With `staging`, the pixels are on the host and are copied there first.
 Job describe_job(const Context& context, const ImageView& image, float* descriptor, std::byte* staging) {
   require(descriptor, "descriptor is null");
   const Preprocessing& preprocessing = preprocessing_of(context.model().file());
   const double scale = std::min(1.0, static_cast<double>(preprocessing.max_side) / std::max(image.height, image.width));
   const auto write_inputs = [=](const Queue& queue, std::span<const View> inputs) {
-    ImageView source = image;
-    if (staging) {
-      source.pixels = reinterpret_cast<const uint8_t*>(staging);
-      source.row_bytes = int64_t{image.width} * image.pixel_bytes();
-      cuda::copy_rows(queue.stream, staging, image.pixels, source.row_bytes, image.height, image.row_bytes);
-    }
-    if (preprocessing.bgr) source.format = with_red_and_blue_swapped(source.format);
-    Normalization normalization{};
-    std::copy_n(preprocessing.mean.begin(), 3, normalization.mean);
-    std::copy_n(preprocessing.deviation.begin(), 3, normalization.deviation);
-    preprocess(queue, normalization, source, inputs[0]);
+    write_photo(queue, preprocessing, image, staging, inputs[0]);
   };
   const auto read_outputs = [=](const Queue& queue, std::span<const View> outputs) {
     copy(queue, descriptor, outputs[0].data, outputs[0].bytes());

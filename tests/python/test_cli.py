@@ -162,7 +162,7 @@ def test_asking_for_a_missing_gpu(model, photos, tmp_path):
         ["inspect", "m", "--device", "gpu"],
         ["search", "i", "q", "--top", "0"],
         ["search", "i", "q", "--box", "1,2"],
-        ["convert", "a", "-o", "b"],
+        ["convert", "a.safetensors", "-o", "b"],
     ],
 )
 def test_wrong_usage_has_status_two(arguments):
