@@ -122,18 +122,24 @@ ws_status ws_measure_outputs(const ws_context* context, const ws_tensor* inputs,
 ws_status ws_run(ws_context* context, const ws_tensor* inputs, size_t input_count, const ws_tensor* outputs,
                  size_t output_count) {
   return guarded([&] {
-    Context& running = context_for(WS_TASK_RUN, context).context;
-    require(!running.executor().varies(), "this model's sizes depend on the data, so it needs ws_run_varying");
-    run_tensors(running, views_from(inputs, input_count), views_from(outputs, output_count));
+    run_tensors(context_for(WS_TASK_RUN, context).context, views_from(inputs, input_count),
+                views_from(outputs, output_count));
   });
 }
 
 ws_status ws_run_varying(ws_context* context, const ws_tensor* inputs, size_t input_count, ws_tensor* outputs,
                          size_t output_count) {
   return guarded([&] {
-    const std::vector<Shape> shapes = run_tensors(context_for(WS_TASK_RUN, context).context,
-                                                  views_from(inputs, input_count), views_from(outputs, output_count));
-    for (size_t i = 0; i < output_count; ++i) outputs[i].shape = shape_to_c(shapes[i]);
+    ws_context& handle = context_for(WS_TASK_RUN, context);
+    const size_t expected = handle.context.graph().outputs.size();
+    require(outputs, "outputs is null");
+    require(output_count == expected, "output_count is {}, expected {}", output_count, expected);
+    // The old ones go only afterwards: they may be this run's inputs.
+    handle.outputs = run_tensors(handle.context, views_from(inputs, input_count));
+    for (size_t i = 0; i < output_count; ++i) {
+      const View& view = handle.outputs[i].view;
+      outputs[i] = {view.data, static_cast<ws_dtype>(view.dtype), shape_to_c(view.shape)};
+    }
   });
 }
 

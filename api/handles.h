@@ -3,7 +3,7 @@
 
 #include "api/boundary.h"
 #include "nets/fots/window_reader.h"
-#include "runtime/context.h"
+#include "runtime/tensor_run.h"
 
 struct ws_model {
   std::shared_ptr<const ws::Model> model;
@@ -19,6 +19,7 @@ struct ws_context {
   std::string model_path;
   size_t descriptor_size = 0;
   std::vector<ws_layer_time> layer_times;
+  std::vector<ws::HostTensor> outputs;       // Of ws_run_varying.
   std::unique_ptr<ws::WindowReader> reader;  // For WS_TASK_SPOT.
 };
 

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <filesystem>
 
 #include "api/handles.h"
@@ -35,10 +36,16 @@ ws_model* load(const ws_model_options* given, const std::string& path, const std
   for (const GraphInput& input : graph.inputs) handle->input_names.push_back(input.name.c_str());
   for (const std::string& output : graph.outputs) handle->output_names.push_back(output.c_str());
   for (const std::string& label : handle->model->file().labels) handle->labels.push_back(label.c_str());
-  handle->info = {handle->device_name.c_str(), static_cast<ws_precision>(WS_PRECISION_F32 + static_cast<int>(dtype)),
-                  graph.inputs.size(),         graph.outputs.size(),
-                  handle->input_names.data(),  handle->output_names.data(),
-                  handle->labels.size(),       handle->labels.data()};
+  const auto counts_rows = [&](const Node& node) { return handle->model->layer(node, dtype)->counts_rows(); };
+  handle->info = {handle->device_name.c_str(),
+                  static_cast<ws_precision>(WS_PRECISION_F32 + static_cast<int>(dtype)),
+                  graph.inputs.size(),
+                  graph.outputs.size(),
+                  handle->input_names.data(),
+                  handle->output_names.data(),
+                  handle->labels.size(),
+                  handle->labels.data(),
+                  std::ranges::any_of(graph.nodes, counts_rows)};
   return handle.release();
 }
 

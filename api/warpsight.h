@@ -135,6 +135,7 @@ typedef struct ws_model_info {
   const char* const* output_names;
   size_t label_count;
   const char* const* labels; /* The names of its classes, or its alphabet, in UTF-8. */
+  int32_t sizes_vary;        /* Not 0: some sizes depend on the data, so the model needs ws_run_varying. */
 } ws_model_info;
 
 WS_API ws_status ws_model_get_info(const ws_model* model, const ws_model_info** info);
@@ -191,8 +192,8 @@ WS_API ws_status ws_measure_outputs(const ws_context* context, const ws_tensor* 
                                     ws_tensor* outputs, size_t output_count);
 WS_API ws_status ws_run(ws_context* context, const ws_tensor* inputs, size_t input_count, const ws_tensor* outputs,
                         size_t output_count);
-/* As ws_run, and the only call that takes a model whose sizes depend on the data. The outputs come with their measured
- * shapes and leave with their true ones, dense from the start of their memory. */
+/* As ws_run, and the only call that takes a model whose sizes depend on the data. It fills in the outputs, whose memory
+ * is the context's and is valid until this is next called. */
 WS_API ws_status ws_run_varying(ws_context* context, const ws_tensor* inputs, size_t input_count, ws_tensor* outputs,
                                 size_t output_count);
 WS_API ws_status ws_run_enqueue(ws_context* context, const ws_tensor* inputs, size_t input_count,

@@ -36,6 +36,7 @@ class Context {
 
   // Device memory through which a blocking run passes host data. It is valid until the next call of this.
   std::byte* staging(size_t bytes);
+  size_t staging_bytes() const { return staging_.size(); }
   // Of the last blocking run, if the options ask for a profile.
   const std::vector<LayerTime>& layer_times() { return profiler_.times(); }
 

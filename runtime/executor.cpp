@@ -11,10 +11,14 @@ size_t Executor::arena_bytes(const RunSize& size) const {
 }
 
 std::vector<TensorType> Executor::output_types(const RunSize& size) const {
-  const Program::Sizes other = size_ == size ? Program::Sizes() : program_.measure(size.inputs, size.scratch_bytes);
+  const bool is_bound = size_ == size && !varies();
+  Program::Sizes other = is_bound ? Program::Sizes() : program_.measure(size.inputs, size.scratch_bytes);
+  for (const Program::Step& step : std::span(program_.steps()).subspan(program_.first_counting_step())) {
+    program_.measure_step(step, other);
+  }
   std::vector<TensorType> types;
   for (const int output : program_.outputs()) {
-    const TensorType& type = (size_ == size ? sizes_ : other).values[output];
+    const TensorType& type = (is_bound ? sizes_ : other).values[output];
     types.push_back({type.dtype, type.shape});
   }
   return types;
@@ -35,6 +39,7 @@ void Executor::lay_out(MemoryPlan plan, std::span<std::byte> memory, size_t budg
   size_.reset();
   plan_ = {};
   owned_ = {};
+  late_ = {};
   fixed_ = false;
   if (!memory.data()) owned_ = Buffer(device_, plan.total_bytes);
   arena_ = memory.data() ? memory.data() : owned_.data();
@@ -60,7 +65,7 @@ std::vector<View> Executor::views_of(std::span<const int> values, size_t first_o
     const int piece = program_.piece_of(value);
     const void* data = views.size() >= first_on_host ? type.values
                        : piece == Program::kNoPiece  ? program_.resident(value)
-                                                     : arena_ + plan_.offsets[piece];
+                                                     : piece_data_[piece];
     views.push_back({const_cast<void*>(data), type.dtype, type.shape});
   }
   return views;
@@ -71,7 +76,7 @@ Executor::StepViews Executor::views_of(const Program::Step& step) const {
 }
 
 void Executor::bind(const RunSize& size, size_t budget) {
-  if (size_ == size) return;
+  if (size_ == size && !varies()) return;
   Program::Sizes sizes = program_.measure(size.inputs, size.scratch_bytes);
   if (!fits(sizes)) {
     require(!fixed_, "the input is larger than the context was prepared for");
@@ -82,10 +87,15 @@ void Executor::bind(const RunSize& size, size_t budget) {
   }
   size_.reset();
   sizes_ = std::move(sizes);
+  late_budget_ = budget - std::min(budget, owned_.size());
+  piece_data_.clear();
+  for (const size_t offset : plan_.offsets) piece_data_.push_back(arena_ + offset);
   inputs_ = views_of(program_.inputs());
   outputs_ = views_of(program_.outputs());
   step_views_.clear();
-  for (const Program::Step& step : program_.steps()) step_views_.push_back(views_of(step));
+  for (const Program::Step& step : std::span(program_.steps()).first(program_.first_counting_step())) {
+    step_views_.push_back(views_of(step));
+  }
   size_ = size;
 }
 
@@ -100,9 +110,8 @@ void Executor::tune() const {
   }
 }
 
-void Executor::run_step(const Queue& queue, size_t index, Profiler* profiler) const {
-  const Program::Step& step = program_.steps()[index];
-  const StepViews& views = step_views_[index];
+void Executor::run_step(const Queue& queue, const Program::Step& step, const StepViews& views,
+                        Profiler* profiler) const {
   if (step.work == Program::Work::kernel) {
     const auto run = [&] { step.layer->run_all(queue, views.inputs, views.outputs); };
     concerning(step.name, [&] { profiler ? profiler->measure(queue, step.name, step.op, run) : run(); });
@@ -111,28 +120,40 @@ void Executor::run_step(const Queue& queue, size_t index, Profiler* profiler) co
   }
 }
 
-// The arena was laid out for the largest counts, so only the shapes change here.
-void Executor::run_varying_step(const Queue& queue, size_t index, Profiler* profiler) {
+void Executor::run_varying_step(Queue queue, int index, Profiler* profiler) {
   const Program::Step& step = program_.steps()[index];
+  const auto take = [&](size_t bytes, int last_step) {
+    return concerning(step.name, [&] { return late_.take(device_, bytes, index, last_step, late_budget_); });
+  };
+  size_t& scratch_bytes = sizes_.pieces[Program::kScratchPiece] = 0;
   program_.measure_step(step, sizes_);
-  require(fits(sizes_), "{}: it needs more memory for these results than for the most that there can be", step.name);
-  step_views_[index] = views_of(step);
-  run_step(queue, index, profiler);
+  if (scratch_bytes > queue.scratch.size()) queue.scratch = {take(scratch_bytes, index), scratch_bytes};
+  for (const int output : step.outputs) {
+    const int piece = program_.piece_of(output);
+    // Otherwise the step overwrites an input of its own size.
+    if (piece != Program::kNoPiece && program_.lifetimes()[piece].first == index) {
+      piece_data_[piece] = take(sizes_.pieces[piece], program_.lifetimes()[piece].last);
+    }
+  }
+  const StepViews views = views_of(step);
+  run_step(queue, step, views, profiler);
   if (!step.layer->counts_rows()) return;
-  Shape& shape = sizes_.values[step.outputs[0]].shape;
-  std::vector<int64_t> counted(shape.sizes().begin(), shape.sizes().end());
-  copy(queue, counted.data(), step_views_[index].outputs.back().data, sizeof(int64_t));
+  int64_t count = 0;
+  copy(queue, &count, views.outputs.back().data, sizeof(count));
   wait(queue);
-  shape = Shape(counted);
+  sizes_.values[step.outputs[0]].shape = with_size(views.outputs[0].shape, 0, count);
 }
 
 void Executor::launch(const Queue& queue, Profiler* profiler) {
-  const size_t first_varying = program_.first_counting_step();
-  if (varies()) size_.reset();  // The next run starts from the largest sizes again.
-  for (size_t index = 0; index < step_views_.size(); ++index) {
-    index < first_varying ? run_step(queue, index, profiler) : run_varying_step(queue, index, profiler);
+  const std::vector<Program::Step>& steps = program_.steps();
+  for (size_t index = 0; index < step_views_.size(); ++index)
+    run_step(queue, steps[index], step_views_[index], profiler);
+  if (!varies()) return;
+  late_.begin_run();
+  for (auto index = static_cast<int>(step_views_.size()); index < std::ssize(steps); ++index) {
+    run_varying_step(queue, index, profiler);
   }
-  if (varies()) outputs_ = views_of(program_.outputs());
+  outputs_ = views_of(program_.outputs());
 }
 
 void Executor::replay(const Queue& queue) {

@@ -3,6 +3,7 @@
 #include <list>
 
 #include "kernels/core/buffer.h"
+#include "runtime/late_memory.h"
 #include "runtime/profiler.h"
 #include "runtime/program.h"
 
@@ -23,8 +24,9 @@ class Executor {
       : device_(model.device()), program_(model, graph, dtype) {}
 
   size_t arena_bytes(const RunSize& size) const;
+  // Sizes that depend on the data are taken at their largest.
   std::vector<TensorType> output_types(const RunSize& size) const;
-  size_t owned_bytes() const { return owned_.size(); }
+  size_t owned_bytes() const { return owned_.size() + late_.bytes(); }
   bool is_fixed() const { return fixed_; }
   // Whether some sizes depend on the data. A launch then waits for each count, and the outputs are known only after it.
   bool varies() const { return program_.first_counting_step() < program_.steps().size(); }
@@ -57,14 +59,17 @@ class Executor {
   bool fits(const Program::Sizes& sizes) const;
   std::vector<View> views_of(std::span<const int> values, size_t first_on_host = SIZE_MAX) const;
   StepViews views_of(const Program::Step& step) const;
-  void run_step(const Queue& queue, size_t index, Profiler* profiler) const;
-  void run_varying_step(const Queue& queue, size_t index, Profiler* profiler);
+  void run_step(const Queue& queue, const Program::Step& step, const StepViews& views, Profiler* profiler) const;
+  void run_varying_step(Queue queue, int index, Profiler* profiler);
 
   Device device_;
   Program program_;
   MemoryPlan plan_;
   Buffer owned_;
   std::byte* arena_ = nullptr;
+  std::vector<std::byte*> piece_data_;
+  LateMemory late_;
+  size_t late_budget_ = 0;
   bool fixed_ = false;
   std::optional<RunSize> size_;
   Program::Sizes sizes_;

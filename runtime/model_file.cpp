@@ -1,6 +1,7 @@
 #include "runtime/model_file.h"
 
 #include <cmath>
+#include <set>
 
 #include "kernels/layout/layout.h"
 #include "runtime/json.h"
@@ -110,8 +111,14 @@ static std::vector<float> widened(const ConstView& halves) {
 }
 
 void store_weights_in_f16(ModelFile& model) {
+  std::set<std::string> weights;  // Other tensors, such as constants, may be coordinates.
+  for (const Node& node : model.graph.nodes) {
+    for (const auto& [role, name] : node.weights) {
+      if (role.ends_with("weight")) weights.insert(name);
+    }
+  }
   for (auto& [name, view] : model.tensors) {
-    if (view.dtype != DType::f32 || view.shape.rank() < 2) continue;
+    if (view.dtype != DType::f32 || view.shape.rank() < 2 || !weights.contains(name)) continue;
     const auto halves = std::make_shared<std::vector<Half>>(view.shape.count());
     const View narrowed{halves->data(), DType::f16, view.shape};
     int32_t overflowed = 0;
@@ -143,6 +150,7 @@ ModelFile parse_model(const SharedBytes& file) {
 
 ModelFile read_model(const std::string& path) {
   const SharedBytes file = map_file(path);
+  if (path.ends_with(".onnx")) fail(ErrorCode::bad_file, "{} is not a .wsm model; `warpsight convert` makes one", path);
   return concerning(path, [&] { return parse_model(file); });
 }
 

@@ -135,7 +135,7 @@ Program::Sizes Program::measure(std::span<const Shape> input_shapes, size_t leas
     sizes.values[input] = {input_types_[input], input_shapes[input]};
     make_room(input, sizes);
   }
-  for (const Step& step : steps_) measure_step(step, sizes);
+  for (const Step& step : std::span(steps_).first(first_counting_step_)) measure_step(step, sizes);
   return sizes;
 }
 

@@ -30,7 +30,7 @@ class Program {
 
   Program(const Model& model, const Graph& graph, DType dtype);
 
-  // A step that counts its rows is taken at its largest.
+  // Up to the first step that counts its rows.
   Sizes measure(std::span<const Shape> input_shapes, size_t least_scratch_bytes) const;
   // Sets the step's outputs from its inputs, and grows the pieces to suit.
   void measure_step(const Step& step, Sizes& sizes) const;

@@ -50,43 +50,56 @@ void read_output(const Queue& queue, const std::vector<int>* order, const View& 
            target);
 }
 
-// With `staging`, the tensors are on the host and pass through it, one after another. The outputs' true shapes go to
-// `true_shapes`, if that is given.
-Job tensor_job(const Context& context, std::span<const View> inputs, std::span<const View> outputs, std::byte* staging,
-               Shape* true_shapes) {
+// Where an output of this type, in the source's layout, is to go.
+using Destination = std::function<View(size_t index, const TensorType& type)>;
+
+TensorType source_type(const Graph& graph, size_t output, DType dtype, const Shape& shape) {
+  return {is_float(dtype) ? DType::f32 : dtype, source_shape(graph, output, dtype, shape)};
+}
+
+Destination given_outputs(const Context& context, std::span<const View> outputs) {
+  const std::vector<std::string>& names = context.graph().outputs;
+  require(outputs.size() == names.size(), "{} outputs were given, expected {}", outputs.size(), names.size());
+  for (size_t i = 0; i < outputs.size(); ++i) require_tensor(names[i], outputs[i], outputs[i].dtype, outputs[i].shape);
+  return [outputs](size_t index, const TensorType& type) {
+    require(outputs[index].shape == type.shape, "the shape is {}, expected {}", outputs[index].shape, type.shape);
+    return outputs[index];
+  };
+}
+
+// If `staged`, the tensors are on the host and pass through the context's staging memory, one after another.
+Job tensor_job(Context& context, std::span<const View> inputs, Destination destination, bool staged) {
   const Graph& graph = context.graph();
   std::vector<Shape> shapes;
   for (const View& input : inputs) shapes.push_back(input.shape);
+  const auto on_device = [&context, staged](const Queue& queue, const View& tensor) {
+    if (!staged) return tensor;
+    if (tensor.bytes() > context.staging_bytes()) wait(queue);  // The smaller one may still be in use.
+    return View{context.staging(tensor.bytes()), tensor.dtype, tensor.shape};
+  };
   const auto write_inputs = [=, &graph](const Queue& queue, std::span<const View> targets) {
     for (size_t i = 0; i < inputs.size(); ++i) {
-      const View source{staging ? staging : inputs[i].data, inputs[i].dtype, inputs[i].shape};
-      if (staging) copy(queue, staging, inputs[i].data, source.bytes());
+      const View source = on_device(queue, inputs[i]);
+      if (staged) copy(queue, source.data, inputs[i].data, source.bytes());
       concerning(graph.inputs[i].name, [&] {
         transfer(queue, graph.inputs[i].plain_type ? convert_type : to_channels_last, source, targets[i]);
       });
     }
   };
-  const bool varies = context.executor().varies();
-  const auto read_outputs = [=, &graph](const Queue& queue, std::span<const View> sources) {
-    for (size_t i = 0; i < outputs.size(); ++i) {
-      const View target{staging ? staging : outputs[i].data, outputs[i].dtype,
-                        source_shape(graph, i, sources[i].dtype, sources[i].shape)};
+  const auto read_outputs = [=, &graph, destination = std::move(destination)](const Queue& queue,
+                                                                              std::span<const View> sources) {
+    for (size_t i = 0; i < sources.size(); ++i) {
       concerning(graph.outputs[i], [&] {
-        require(varies ? target.shape.count() <= outputs[i].shape.count() : target.shape == outputs[i].shape,
-                "the shape is {}, expected {}", outputs[i].shape, target.shape);
+        const View output = destination(i, source_type(graph, i, sources[i].dtype, sources[i].shape));
+        const View target = on_device(queue, output);
         read_output(queue, axis_order(graph, i), sources[i], target);
+        if (staged) copy(queue, output.data, target.data, target.bytes());
       });
-      if (true_shapes) true_shapes[i] = target.shape;
-      if (staging) copy(queue, outputs[i].data, staging, target.bytes());
     }
   };
   Job job{tensor_run_size(context, shapes), write_inputs, read_outputs};
-  require(outputs.size() == graph.outputs.size(), "{} outputs were given, expected {}", outputs.size(),
-          graph.outputs.size());
   for (size_t i = 0; i < inputs.size(); ++i)
     require_tensor(graph.inputs[i].name, inputs[i], inputs[i].dtype, inputs[i].shape);
-  for (size_t i = 0; i < outputs.size(); ++i)
-    require_tensor(graph.outputs[i], outputs[i], outputs[i].dtype, outputs[i].shape);
   return job;
 }
 
@@ -105,27 +118,32 @@ RunSize tensor_run_size(const Context& context, std::span<const Shape> inputs) {
 
 std::vector<TensorType> output_types(const Context& context, std::span<const Shape> inputs) {
   std::vector<TensorType> types = context.executor().output_types(tensor_run_size(context, inputs));
-  for (size_t i = 0; i < types.size(); ++i) {
-    const DType dtype = types[i].dtype;
-    types[i] = {is_float(dtype) ? DType::f32 : dtype, source_shape(context.graph(), i, dtype, types[i].shape)};
-  }
+  for (size_t i = 0; i < types.size(); ++i) types[i] = source_type(context.graph(), i, types[i].dtype, types[i].shape);
   return types;
 }
 
-std::vector<Shape> run_tensors(Context& context, std::span<const View> inputs, std::span<const View> outputs) {
-  size_t largest = 1;
-  for (const auto& tensors : {inputs, outputs}) {
-    for (const View& tensor : tensors) largest = std::max(largest, tensor.bytes());
-  }
-  std::byte* staging = context.model().device().is_cuda() ? context.staging(largest) : nullptr;
-  std::vector<Shape> shapes(outputs.size());
-  context.run(tensor_job(context, inputs, outputs, staging, shapes.data()));
-  return shapes;
+void run_tensors(Context& context, std::span<const View> inputs, std::span<const View> outputs) {
+  require(!context.executor().varies(), "this model's sizes depend on the data, so it needs ws_run_varying");
+  context.run(tensor_job(context, inputs, given_outputs(context, outputs), context.model().device().is_cuda()));
+}
+
+std::vector<HostTensor> run_tensors(Context& context, std::span<const View> inputs) {
+  std::vector<HostTensor> outputs(context.graph().outputs.size());
+  const auto allocate = [&](size_t index, const TensorType& type) {
+    HostTensor& output = outputs[index];
+    output.view = {nullptr, type.dtype, type.shape};
+    // A second run in f32 comes after a wait, so nothing is still being copied to the old memory.
+    output.memory = Buffer({}, output.view.bytes());
+    output.view.data = output.memory.data();
+    return output.view;
+  };
+  context.run(tensor_job(context, inputs, allocate, context.model().device().is_cuda()));
+  return outputs;
 }
 
 void enqueue_tensors(Context& context, std::span<const View> inputs, std::span<const View> outputs, void* stream,
                      int32_t* overflow) {
-  context.enqueue(tensor_job(context, inputs, outputs, nullptr, nullptr), stream, overflow);
+  context.enqueue(tensor_job(context, inputs, given_outputs(context, outputs), false), stream, overflow);
 }
 
 }  // namespace ws

@@ -10,9 +10,14 @@ RunSize tensor_run_size(const Context& context, std::span<const Shape> inputs);
 // Floats are given as f32.
 std::vector<TensorType> output_types(const Context& context, std::span<const Shape> inputs);
 
-// Host tensors; blocks. The outputs have the shapes of output_types. It returns their true ones, which are smaller
-// where they depend on the data.
-std::vector<Shape> run_tensors(Context& context, std::span<const View> inputs, std::span<const View> outputs);
+struct HostTensor {
+  View view;
+  Buffer memory;
+};
+
+// Host tensors; blocks. Only the second form takes a model whose sizes depend on the data.
+void run_tensors(Context& context, std::span<const View> inputs, std::span<const View> outputs);
+std::vector<HostTensor> run_tensors(Context& context, std::span<const View> inputs);
 // Tensors on the model's device.
 void enqueue_tensors(Context& context, std::span<const View> inputs, std::span<const View> outputs, void* stream,
                      int32_t* overflow);

@@ -10,12 +10,13 @@ namespace ws {
 namespace {
 
 constexpr std::string_view kNeedsMap =
-    "this model's first output is not a feature map; convert it with --output-tensor naming one";
+    "this model's first output is not a feature map; for an ONNX model, convert --output-tensor names one";
 
 const Preprocessing& preprocessing_of(const ModelFile& model) {
   if (!model.preprocessing || model.graph.inputs.size() != 1 || model.graph.inputs[0].sizes.size() != 4) {
     fail(ErrorCode::invalid_argument,
-         "this model does not take photos: it records no preprocessing (give convert --mean and --std)");
+         "this model does not take photos: it records no preprocessing (for an ONNX model, give convert --mean and "
+         "--std)");
   }
   return *model.preprocessing;
 }

@@ -124,3 +124,15 @@ def test_the_wrong_model_or_input_is_refused(detector, segmenter, model, photos)
     assert "not a number" in refusal("detect", detector, photos, "--min-score", "nan", status=2)
     with pytest.raises(warpsight.Error, match="list of images"):
         warpsight.Model(detector).detect_batch(np.array(photo(0)))
+
+
+def test_drawings_replace_no_photo_and_take_no_other_photo_s_name(detector, tmp_path):
+    names = ["a/x.png", "b/x.png", "b/x-2.png", "b/x-objects.jpg"]
+    for seed, name in enumerate(names):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        photo(seed).save(tmp_path / name)
+    assert "is one of the photos" in refusal("detect", detector, tmp_path / "b", "--draw", tmp_path / "b")
+    (tmp_path / "a/x-objects.jpg").write_text("notes")
+    assert "is not a JPEG" in refusal("detect", detector, tmp_path / names[0], "--draw", tmp_path / "a")
+    result = command("detect", detector, *(tmp_path / name for name in names[:3]), "--draw", tmp_path / "out")
+    assert f"b/x.png shares its name with another photo, so it goes to {tmp_path}/out/x-3-objects.jpg" in result.stderr

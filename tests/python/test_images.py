@@ -7,6 +7,7 @@ from command import photo
 from PIL import Image, ImageOps
 
 import warpsight
+from warpsight._image import pixels_of
 
 
 @pytest.mark.parametrize("orientation", range(1, 9))
@@ -66,3 +67,21 @@ def test_other_refusals_name_the_cause(tmp_path):
         (tmp_path / "photo.jpg").write_bytes(contents)
         with pytest.raises(warpsight.Error, match=message):
             warpsight.load_image(tmp_path / "photo.jpg")
+
+
+@pytest.mark.parametrize("form", ["rotated", "transparent", "16 bits", "palette"])
+def test_a_pillow_image_gives_the_pixels_of_its_file(tmp_path, form):
+    random, exif = np.random.default_rng(0), Image.Exif()
+    exif[0x0112] = 6 if form == "rotated" else 1
+    colours = Image.fromarray(random.integers(0, 256, (5, 7, 4), np.uint8))
+    image = {
+        "rotated": colours.convert("RGB"),
+        "transparent": colours,
+        "16 bits": Image.fromarray(random.integers(0, 65536, (5, 7), np.uint16)),
+        "palette": colours.quantize(8),
+    }[form]
+    image.save(tmp_path / "image.png", exif=exif)
+    expected = warpsight.load_image(tmp_path / "image.png")
+    actual = np.atleast_3d(pixels_of(Image.open(tmp_path / "image.png")))
+    assert actual.shape[:2] == expected.shape[:2]
+    assert np.abs(actual.astype(int) - expected).max() <= 1

@@ -148,3 +148,19 @@ def test_run_gives_every_layer_in_the_source_layout(tmp_path):
     expected = peer(graph(nodes, {"x": [2, 3, 4, 5]}, names, constants)).run(None, {"x": floats(2, 3, 4, 5)})
     for name, values in zip(names, expected, strict=True):
         assert_same(np.load(tmp_path / "out" / f"{name}.npy"), values)
+
+
+def test_shape_may_leave_sizes_open(tmp_path):
+    model = graph([node("Conv", ["x", "w"], ["y"])], {"x": ["n", "c", "h", "w"]}, constants={"w": floats(2, 1, 1, 1)})
+    ours = warpsight.Model(convert(model, tmp_path, "--shape", "x=any,1,any,any"))
+    assert ours.run({"x": floats(3, 1, 5, 7)})["y"].shape == (3, 2, 5, 7)
+
+
+def test_f16_storage_narrows_weights_but_not_coordinates(tmp_path):
+    nodes = [node("MatMul", ["x", "w"], ["a"]), node("Add", ["a", "grid"], ["y"])]
+    constants = {"w": floats(300, 40), "grid": 1000 + floats(2, 40)}
+    model = graph(nodes, {"x": [2, 300]}, constants=constants)
+    size = convert(model, tmp_path).stat().st_size
+    path = convert(model, tmp_path, "--precision", "f16")
+    assert path.stat().st_size < 0.6 * size
+    np.testing.assert_array_equal(warpsight.Model(path).run({"x": 0 * floats(2, 300)})["y"], constants["grid"])

@@ -165,3 +165,26 @@ def test_a_size_that_the_model_cannot_take_is_an_error_and_the_next_one_runs(tmp
         ours.run({"x": floats(1, 6)})
     assert ours.run({"x": floats(1, 8)})["y"].shape == (2, 4)
     assert ours.run({"x": floats(1, 0)})["y"].shape == (0, 4)
+
+
+def test_a_grid_added_to_a_map_is_added_in_f32(tmp_path):
+    nodes = [node("Conv", ["x", "w"], ["a"]), node("Sigmoid", ["a"], ["b"]), node("Add", ["b", "grid"], ["y"])]
+    constants = {"w": floats(2, 3, 1, 1), "grid": 1000 + floats(1, 2, 4, 4)}
+    model = graph(nodes, {"x": [1, 3, 4, 4]}, constants=constants)
+    assert_matches_peer(model, tmp_path, {"x": floats(1, 3, 4, 4)}, precision="bf16", tolerance=2e-5)
+
+
+@pytest.mark.parametrize("op", ["Add", "Mul"])
+def test_a_map_of_one_pixel_in_the_example_may_be_broadcast_to_at_other_sizes(tmp_path, op):
+    nodes = [node("MaxPool", ["x"], ["a"], kernel_shape=[1, 1], strides=[256, 256])]
+    nodes += [node("GlobalAveragePool", ["a"], ["b"]), node("Conv", ["b", "w"], ["c"]), node(op, ["a", "c"], ["d"])]
+    nodes += [node("Conv", ["d", "w"], ["y"])]
+    model = graph(nodes, {"x": ["n", 3, "h", "w"]}, constants={"w": floats(3, 3, 1, 1)})
+    assert_matches_peer(model, tmp_path, {"x": floats(1, 3, 300, 300)})
+
+
+def test_a_squeeze_without_axes_takes_one_image_of_any_size(tmp_path):
+    model = graph([node("GlobalMaxPool", ["x"], ["a"]), node("Squeeze", ["a"], ["y"])], {"x": ["n", 3, "h", "w"]})
+    path = assert_matches_peer(model, tmp_path, {"x": floats(1, 3, 5, 7)})
+    with pytest.raises(warpsight.Error, match="expected 1"):
+        warpsight.Model(path).run({"x": floats(2, 3, 5, 7)})

@@ -49,19 +49,16 @@ TEST_CASE("the model in WARPSIGHT_CASE gives its expected outputs" * doctest::sk
   const ModelFile model = read_model(std::string(folder) + "/model.wsm");
   const Container tensors = parse_safetensors(map_file(std::string(folder) + "/case.safetensors"));
   Context context = make_context(model, tensors.text("precision") == "f16" ? DType::f16 : DType::f32);
-  std::vector<View> inputs, outputs;
-  std::vector<Shape> shapes;
+  std::vector<View> inputs;
   for (const GraphInput& input : model.graph.inputs) {
     const ConstView& given = tensors.tensor(input.name);
     inputs.push_back({const_cast<void*>(given.data), given.dtype, given.shape});
-    shapes.push_back(given.shape);
   }
   Rig host(cpu_device());
-  for (const TensorType& type : output_types(context, shapes)) outputs.push_back(host.output(type.dtype, type.shape));
-  shapes = run_tensors(context, inputs, outputs);
+  const std::vector<HostTensor> outputs = run_tensors(context, inputs);
   for (size_t i = 0; i < outputs.size(); ++i) {
     INFO(model.graph.outputs[i]);
-    const Tensor actual = host.read({outputs[i].data, outputs[i].dtype, shapes[i]});
+    const Tensor actual = host.read(outputs[i].view);
     CHECK(relative_error(actual, host.read(tensors.tensor(model.graph.outputs[i]))) <=
           std::stod(tensors.text("tolerance")));
   }

@@ -72,17 +72,13 @@ Context make_context(const ModelFile& model, DType dtype, ContextOptions options
 
 Tensors run_model(Context& context, const Tensors& inputs) {
   Rig host(cpu_device());
-  std::vector<View> given, results;
-  std::vector<Shape> shapes;
+  std::vector<View> given;
+  given.reserve(inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) {
     given.push_back(host.input(inputs[i], context.graph().inputs.at(i).plain_type.value_or(DType::f32)));
-    shapes.push_back(inputs[i].shape);
   }
-  for (const TensorType& type : output_types(context, shapes)) results.push_back(host.output(type.dtype, type.shape));
-  shapes = run_tensors(context, given, results);
   Tensors outputs;
-  for (size_t i = 0; i < results.size(); ++i)
-    outputs.push_back(host.read({results[i].data, results[i].dtype, shapes[i]}));
+  for (const HostTensor& result : run_tensors(context, given)) outputs.push_back(host.read(result.view));
   return outputs;
 }
 

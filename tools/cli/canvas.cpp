@@ -2,8 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <filesystem>
+#include <set>
 
 #include "kernels/core/error.h"
+#include "tools/cli/client.h"
 #include "tools/cli/fonts.h"
 #include "tools/cli/terminal.h"
 #include "tools/cli/thumbnail.h"
@@ -109,22 +112,34 @@ class Canvas {
 
 }  // namespace
 
-OutputFolder::OutputFolder(const std::string& folder, std::string ending)
-    : folder_(folder), ending_(std::move(ending)) {
+OutputFolder::OutputFolder(const std::string& folder, const std::string& ending, std::span<const std::string> photos) {
+  namespace fs = std::filesystem;
   std::error_code error;
-  std::filesystem::create_directories(folder_, error);
+  std::set<std::string> stems, taken;
+  std::set<fs::path> inputs;
+  for (const std::string& photo : photos) {
+    stems.insert(fs::path(photo).stem());
+    inputs.insert(fs::weakly_canonical(photo, error));
+  }
+  const bool is_png = ending.ends_with(".png");
+  for (const std::string& photo : photos) {
+    if (paths_.contains(photo)) continue;
+    const std::string stem = fs::path(photo).stem();
+    std::string name = stem;
+    for (int number = 2; (name != stem && stems.contains(name)) || !taken.insert(name).second; ++number) {
+      name = fmt::format("{}-{}", stem, number);
+    }
+    const std::string& path = paths_[photo] = fs::path(folder) / (name + ending);
+    require(!inputs.contains(fs::weakly_canonical(path, error)), "{} is one of the photos; name another folder", path);
+    require_replaceable(path, is_png ? "\x89PNG" : "\xff\xd8\xff", is_png ? "a PNG" : "a JPEG");
+    if (name != stem) report(fmt::format("{} shares its name with another photo, so it goes to {}", photo, path));
+  }
+  fs::create_directories(folder, error);
   if (error) fail(ErrorCode::io, "cannot make the folder {}: {}", folder, error.message());
 }
 
-std::string OutputFolder::path_for(const std::string& photo_path) {
-  const std::string stem = std::filesystem::path(photo_path).stem();
-  std::string name = stem;
-  for (int number = 2; !names_.insert(name).second; ++number) name = fmt::format("{}-{}", stem, number);
-  return folder_ / (name + ending_);
-}
-
-Drawings::Drawings(const std::string& folder, const std::string& suffix)
-    : folder_(folder, "-" + suffix + ".jpg"), fonts_(std::make_unique<Fonts>()) {
+Drawings::Drawings(const std::string& folder, const std::string& suffix, std::span<const std::string> photos)
+    : folder_(folder, "-" + suffix + ".jpg", photos), fonts_(std::make_unique<Fonts>()) {
   if (fonts_->empty()) report("drawing without labels: /usr/share/fonts has no DejaVu Sans (fonts-dejavu-core)");
 }
 

@@ -1,9 +1,8 @@
 // --draw: results painted onto copies of their photos.
 #pragma once
 
-#include <filesystem>
+#include <map>
 #include <memory>
-#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -26,23 +25,22 @@ struct Mark {
   Colour colour;
 };
 
-// Files named after photos: STEM and the ending, or STEM-2 and the ending if that comes again.
+// Files named after photos: STEM and the ending, or STEM-2 and the ending if that comes again. Before anything is
+// written, it refuses to replace one of the photos, or a file of another kind.
 class OutputFolder {
  public:
-  OutputFolder(const std::string& folder, std::string ending);
+  OutputFolder(const std::string& folder, const std::string& ending, std::span<const std::string> photos);
 
-  std::string path_for(const std::string& photo_path);
+  const std::string& path_for(const std::string& photo_path) const { return paths_.at(photo_path); }
 
  private:
-  std::filesystem::path folder_;
-  std::string ending_;
-  std::set<std::string> names_;
+  std::map<std::string, std::string> paths_;
 };
 
 // A folder of pictures, each named STEM-SUFFIX.jpg.
 class Drawings {
  public:
-  Drawings(const std::string& folder, const std::string& suffix);
+  Drawings(const std::string& folder, const std::string& suffix, std::span<const std::string> photos);
   ~Drawings();
 
   // `image` is RGB.

@@ -35,10 +35,11 @@ std::pair<std::string, std::vector<int64_t>> parse_shape(const std::string& pair
   std::vector<int64_t> sizes;
   std::istringstream list(pair.substr(pair.rfind('=') + 1));
   for (std::string size; std::getline(list, size, ',');) {
-    int64_t& value = sizes.emplace_back(0);
+    int64_t& value = sizes.emplace_back(-1);
+    if (size == "any") continue;
     const char* end = size.data() + size.size();
-    require(std::from_chars(size.data(), end, value).ptr == end && value > 0, "--shape {} is not as in x=1,3,224,224",
-            pair);
+    require(std::from_chars(size.data(), end, value).ptr == end && value > 0,
+            "--shape {} is not as in x=1,3,224,224 or x=1,3,any,any", pair);
   }
   return {pair.substr(0, pair.rfind('=')), sizes};
 }
@@ -46,6 +47,7 @@ std::pair<std::string, std::vector<int64_t>> parse_shape(const std::string& pair
 convert::Options onnx_options(const Arguments& arguments) {
   const OnnxArguments& given = arguments.onnx;
   convert::Options options{given.outputs};
+  options.store_f16 = arguments.precision == WS_PRECISION_F16;
   for (const std::string& pair : given.shapes) options.shapes.insert(parse_shape(pair));
   if (!given.labels.empty()) options.labels = read_labels(given.labels);
   if (given.mean.empty() && given.deviation.empty() && given.white == 0 && !given.bgr && arguments.max_side == 0) {

@@ -44,7 +44,7 @@ int detect_command(const Arguments& arguments) {
   const std::vector<std::string> paths = find_photos(arguments.images);
   Recogniser detector(arguments, WS_TASK_DETECT);
   std::optional<Drawings> drawings;
-  if (!arguments.draw.empty()) drawings.emplace(arguments.draw, "objects");
+  if (!arguments.draw.empty()) drawings.emplace(arguments.draw, "objects", paths);
   const size_t capacity = detector.capacity();
   size_t full = 0;
   const size_t skipped =

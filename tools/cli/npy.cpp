@@ -14,6 +14,16 @@ namespace {
 
 constexpr std::string_view kMagic = "\x93NUMPY";
 
+std::span<const int64_t> sizes_of(const ws_tensor& tensor) {
+  return {tensor.shape.sizes, static_cast<size_t>(tensor.shape.rank)};
+}
+
+size_t byte_count(const ws_tensor& tensor) {
+  size_t count = size_of(static_cast<DType>(tensor.dtype));
+  for (const int64_t size : sizes_of(tensor)) count *= size;
+  return count;
+}
+
 std::string field(const std::string& header, const std::string& key, const std::string& value_pattern) {
   std::smatch match;
   require(std::regex_search(header, match, std::regex(fmt::format(R"(['"]{}['"]\s*:\s*{})", key, value_pattern))),
@@ -79,14 +89,7 @@ Array parse_npy(std::string_view file) {
 
 }  // namespace
 
-Array::Array(const ws_tensor& like) : dtype(like.dtype), shape(like.shape) { reshape(shape); }
-
-void Array::reshape(const ws_shape& new_shape) {
-  shape = new_shape;
-  size_t count = size_of(static_cast<DType>(dtype));
-  for (const int64_t size : sizes()) count *= size;
-  bytes.resize(count);
-}
+Array::Array(const ws_tensor& like) : dtype(like.dtype), shape(like.shape), bytes(byte_count(like)) {}
 
 Array read_npy(const std::string& path) {
   const SharedBytes file = map_file(path);
@@ -103,10 +106,10 @@ std::string npy_header(ws_dtype dtype, std::span<const int64_t> sizes) {
   return fmt::format("{}{}{:<{}}\n", kMagic, std::string{1, 0, kPadded, 0}, text, kPadded - 1);
 }
 
-void write_npy(const std::string& path, const Array& array) {
+void write_npy(const std::string& path, const ws_tensor& tensor) {
   AtomicFile file(path);
-  file.write(npy_header(array.dtype, array.sizes()));
-  file.write({array.bytes.data(), array.bytes.size()});
+  file.write(npy_header(tensor.dtype, sizes_of(tensor)));
+  file.write({static_cast<const char*>(tensor.data), byte_count(tensor)});
   file.commit();
 }
 

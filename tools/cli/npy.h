@@ -16,15 +16,12 @@ struct Array {
   std::vector<char> bytes;
 
   explicit Array(const ws_tensor& like);
-  // Keeps the first values.
-  void reshape(const ws_shape& new_shape);
-  std::span<const int64_t> sizes() const { return {shape.sizes, static_cast<size_t>(shape.rank)}; }
   ws_tensor tensor() { return {bytes.data(), dtype, shape}; }
 };
 
 // Bool, uint8, or little-endian float16, float32, float64, int32 or int64, in C or Fortran order.
 Array read_npy(const std::string& path);
-void write_npy(const std::string& path, const Array& array);
+void write_npy(const std::string& path, const ws_tensor& tensor);
 
 // Its length does not depend on the sizes, so it can be written again once they are known.
 std::string npy_header(ws_dtype dtype, std::span<const int64_t> sizes);

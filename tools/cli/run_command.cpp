@@ -86,15 +86,11 @@ int run_command(const Arguments& arguments) {
                                    name_pointers.data(), names.size()};
   const auto context = own(ws_context_free, ws_context_create, model.get(), &options);
 
-  std::vector<ws_tensor> measured(names.size());
-  check(ws_measure_outputs(context.get(), tensors_of(inputs).data(), inputs.size(), measured.data(), measured.size()));
-  std::vector<Array> outputs(measured.begin(), measured.end());
+  std::vector<ws_tensor> outputs(names.size());
   // A profile is of the second run; the first pays for touching fresh memory.
   for (int run = 0; run < (arguments.profile ? 2 : 1); ++run) {
-    measured = tensors_of(outputs);
-    check(ws_run_varying(context.get(), tensors_of(inputs).data(), inputs.size(), measured.data(), measured.size()));
+    check(ws_run_varying(context.get(), tensors_of(inputs).data(), inputs.size(), outputs.data(), outputs.size()));
   }
-  for (size_t i = 0; i < outputs.size(); ++i) outputs[i].reshape(measured[i].shape);
 
   std::error_code error;
   std::filesystem::create_directories(arguments.output, error);
@@ -102,7 +98,7 @@ int run_command(const Arguments& arguments) {
   std::set<std::string> used;
   for (size_t i = 0; i < outputs.size(); ++i) {
     const std::string path = std::filesystem::path(arguments.output) / unique_file_name(names[i], used);
-    const std::vector sizes(outputs[i].sizes().begin(), outputs[i].sizes().end());
+    const std::vector sizes(outputs[i].shape.sizes, outputs[i].shape.sizes + outputs[i].shape.rank);
     write_npy(path, outputs[i]);
     arguments.json ? print_json({{"output", names[i]}, {"shape", sizes}, {"file", path}})
                    : fmt::print("{} {} -> {}\n", printable(names[i]), sizes, printable(path));

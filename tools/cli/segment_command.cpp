@@ -68,13 +68,13 @@ void print_result(const Arguments& arguments, const std::string& path, const std
 int segment_command(const Arguments& arguments) {
   const std::vector<std::string> paths = find_photos(arguments.images);
   Recogniser segmenter(arguments, WS_TASK_SEGMENT);
-  OutputFolder masks(arguments.output, "-labels.png");
+  OutputFolder masks(arguments.output, "-labels.png", paths);
   std::optional<Drawings> drawings;
-  if (!arguments.draw.empty()) drawings.emplace(arguments.draw, "classes");
+  if (!arguments.draw.empty()) drawings.emplace(arguments.draw, "classes", paths);
   const size_t skipped =
       for_each_photo(paths, "segmenting", arguments.threads, [&](size_t index, const ws_image& image) {
         const std::vector<uint8_t> labels = segmenter.segment(image);
-        const std::string mask_path = masks.path_for(paths[index]);
+        const std::string& mask_path = masks.path_for(paths[index]);
         write_mask(mask_path, image.width, image.height, labels);
         print_result(arguments, paths[index], mask_path, labels, segmenter.labels());
         if (drawings) draw_classes(*drawings, paths[index], image, labels, segmenter.labels());

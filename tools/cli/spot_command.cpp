@@ -50,7 +50,7 @@ int spot_command(const Arguments& arguments) {
   const std::vector<std::string> paths = find_photos(arguments.images);
   Spotter spotter(arguments);
   std::optional<Drawings> drawings;
-  if (!arguments.draw.empty()) drawings.emplace(arguments.draw, "words");
+  if (!arguments.draw.empty()) drawings.emplace(arguments.draw, "words", paths);
   const bool with_lexicon = !arguments.lexicon.empty(), is_one_file = paths == arguments.images && paths.size() == 1;
   size_t unsure = 0;
   const size_t skipped = for_each_photo(paths, "reading", arguments.threads, [&](size_t index, const ws_image& image) {

@@ -56,8 +56,8 @@ int trace_command(const Arguments& arguments) {
     detector.emplace(arguments, WS_TASK_DETECT);
   std::optional<Drawings> points, bins;
   if (!arguments.draw.empty()) {
-    points.emplace(arguments.draw, "points");
-    bins.emplace(arguments.draw, "bins");
+    points.emplace(arguments.draw, "points", paths);
+    bins.emplace(arguments.draw, "bins", paths);
   }
   const size_t skipped = for_each_photo(paths, "tracing", arguments.threads, [&](size_t index, const ws_image& image) {
     std::vector<float> box = arguments.box, point = arguments.point;

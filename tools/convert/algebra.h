@@ -22,7 +22,7 @@ Value feature_map(const Value& value);
 // ---- Arithmetic ----
 
 // `steps` as kernels/formula/formula.h writes them. It computes in integers if all the inputs are. A result in floats
-// is f32 unless it is a feature map or goes on to a product.
+// is f32 unless it goes on to a product, or a convolution could make it.
 Value formula(const std::string& steps, Values inputs, std::optional<Kind> kind = {});
 // `mode` as the reduce layer names it. The axes stay, with a size of 1.
 Value reduced(const Value& value, const std::string& mode, const Integers& axes);

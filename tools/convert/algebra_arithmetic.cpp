@@ -60,16 +60,23 @@ Order align(Values& inputs) {
   return order;
 }
 
-// Boxes are decoded in f32: f16 could not tell neighbouring pixels of a large image apart.
-Kind float_kind(const Values& inputs) {
+// Boxes are decoded in f32: f16 could not tell neighbouring pixels of a large image apart. What a convolution's
+// epilogue can do, an activation or a number for each channel, loses no more than the convolution has.
+Kind float_kind(const Formula& steps, const Values& inputs) {
   const Builder& net = *inputs[0].net;
   const auto is_known = [](const Value& value) { return value.known != Known::when_run; };
-  const auto is_map = [&](const Value& value) {
-    return value.kind == Kind::model && (value.order == channels_last_order(4) || net.op_of(value) == "conv");
-  };
   if (std::all_of(inputs.begin(), inputs.end(), is_known)) return Kind::f32;
-  const auto is_map_or_constant = [&](const Value& value) { return is_map(value) || value.is_constant(); };
-  return net.feeds_product() || std::all_of(inputs.begin(), inputs.end(), is_map_or_constant) ? Kind::model : Kind::f32;
+  if (net.feeds_product()) return Kind::model;
+  if (steps.size() > 1) return Kind::f32;
+  if (is_activation(steps[0].op)) return inputs[0].kind == Kind::model ? Kind::model : Kind::f32;
+  int convolutions = 0;
+  for (const Value& input : inputs) {
+    const bool is_convolution = net.op_of(input).find("conv") != std::string::npos;
+    const bool is_per_channel = input.is_constant() && input.stored.shape.count() == input.stored.shape.back();
+    if (!is_convolution && !is_per_channel) return Kind::f32;
+    convolutions += is_convolution;
+  }
+  return convolutions == 1 ? Kind::model : Kind::f32;
 }
 
 // A grid of coordinates, say, is quicker made on a GPU than sent there with every run.
@@ -114,8 +121,8 @@ Value formula(const std::string& steps, Values inputs, std::optional<Kind> kind)
   }
   Formula parsed = parse_formula(steps);
   inline_numbers(parsed, inputs);
-  if (!kind) kind = integers ? Kind::i64 : float_kind(inputs);
   const Order order = align(inputs);
+  if (!kind) kind = integers ? Kind::i64 : float_kind(parsed, inputs);
   Attributes attributes = formula_attributes(parsed, *kind, integers);
   if (is_large_and_planned(inputs)) attributes["large"] = int64_t{1};
   return inputs[0].net->add({"formula", inputs, attributes, {}, kind, {order}});

@@ -40,6 +40,7 @@ static ModelFile converted(const OnnxModel& source, const Options& options) {
   require_valid(model.graph);
   fuse(imported);
   record_axis_orders(model.graph, imported.values);
+  if (options.store_f16) store_weights_in_f16(model);
   model.net = "onnx";
   model.labels = options.labels;
   if (options.photos) model.preprocessing = preprocessing_for(*options.photos, imported);

@@ -20,9 +20,10 @@ struct PhotoOptions {
 
 struct Options {
   std::vector<std::string> outputs;                    // Tensors to give in place of the model's outputs.
-  std::map<std::string, std::vector<int64_t>> shapes;  // Inputs to fix at one size.
+  std::map<std::string, std::vector<int64_t>> shapes;  // For inputs; a size of -1 stays open.
   std::optional<PhotoOptions> photos;
   std::vector<std::string> labels;
+  bool store_f16 = false;
 };
 
 // Every node and attribute that we cannot run. Other failures are an Error.

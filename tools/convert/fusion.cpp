@@ -39,10 +39,14 @@ void Draft::replace(Node& place, Node node) {
   place = std::move(node);
 }
 
-bool Draft::shapes_move_together() const {
+bool Draft::has_telling_shape(const Value& value) const {
+  if (value.has_fixed_size) return true;
+  for (int axis = 1; axis + 1 < value.rank(); ++axis) {
+    if (value.stored.shape[axis] == 1) return false;  // It may be longer at other sizes.
+  }
   const std::vector<GraphInput>& inputs = model.graph.inputs;
   return std::count_if(inputs.begin(), inputs.end(),
-                       [&](const GraphInput& input) { return !value(input.name).has_fixed_size; }) <= 1;
+                       [&](const GraphInput& input) { return !values.at(input.name).has_fixed_size; }) <= 1;
 }
 
 Formula float_steps(const Node& node) {

@@ -25,8 +25,8 @@ class Draft {
   // Puts `node` where `place` is. It must make the same value.
   void replace(Node& place, Node node);
 
-  // Whether equal shapes in the example mean equal shapes at every size.
-  bool shapes_move_together() const;
+  // Whether a tensor that has this one's shape in the example has it at every size, and is not broadcast to it.
+  bool has_telling_shape(const Value& value) const;
 
   ModelFile& model;
   std::map<std::string, Value>& values;

@@ -108,7 +108,7 @@ bool take_over(Draft& draft, Node& conv, const Node& node, int operand) {
     return true;
   }
   if (op != Operation::add || conv.op == "conv_transpose" || node.inputs.size() != 2 ||
-      !is_like_result(node.inputs[1 - operand]) || !draft.shapes_move_together()) {
+      !is_like_result(node.inputs[1 - operand]) || !draft.has_telling_shape(result)) {
     return false;
   }
   conv.inputs.push_back(node.inputs[1 - operand]);

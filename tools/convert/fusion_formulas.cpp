@@ -141,8 +141,9 @@ void join_formulas(Draft draft) {
 
 void compute_in_place(Draft draft) {
   for (Node& node : draft.model.graph.nodes) {
-    if (node.op != "formula" || (node.inputs.size() > 1 && !draft.shapes_move_together())) continue;
+    if (node.op != "formula") continue;
     const Value& result = draft.value(node.outputs[0]);
+    if (node.inputs.size() > 1 && !draft.has_telling_shape(result)) continue;
     for (int64_t index = 0; index < std::ssize(node.inputs); ++index) {
       const Value& input = draft.value(node.inputs[index]);
       if (input.known == Known::when_run && input.kind == result.kind && input.stored.shape == result.stored.shape &&

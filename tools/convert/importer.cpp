@@ -96,6 +96,7 @@ class Attempt {
   Builder net;
   Problems problems;
   bool sizes_are_suspect = false;  // Whether another example might do better.
+  bool follows_example = false;    // Whether a rank or a branch was taken from it.
   int nodes_lowered = 0;
 
  private:
@@ -179,6 +180,7 @@ class Attempt {
       if (!results[i]) failed_.insert(name);
       if (results[i]) net.suggest_name(values_[name] = results[i], name);
     }
+    follows_example |= node.op == "If" || (node.op == "Squeeze" && !call.has("axes") && !call.optional(1));
     ++nodes_lowered;
   }
 
@@ -206,7 +208,7 @@ class Attempt {
       const bool may_agree = other_is_empty && result.rank() == 1;
       results.push_back(guarded(result,
                                 may_agree ? formula("equal x1 0; add x0 t0", {is_same, shape_of(result)}) : is_same,
-                                "an If takes its other branch at this size; convert the model with --shape"));
+                                "an If takes its other branch at this size than at the one it was converted for"));
     }
     return results;
   }
@@ -237,13 +239,22 @@ Builder::Result import_graph(const OnnxModel& model, const Options& options) {
         std::any_of(inputs.begin(), inputs.end(), [&](const OnnxInput& input) { return input.name == shape.first; }),
         "--shape names {}, which is not one of its inputs", shape.first);
   }
-  const std::vector<std::string>& outputs = options.outputs.empty() ? model.graph.outputs : options.outputs;
-  require(Names(outputs.begin(), outputs.end()).size() == outputs.size(), "an output is named twice");
+  std::vector<std::string> outputs;
+  for (Names seen; const std::string& name : options.outputs.empty() ? model.graph.outputs : options.outputs) {
+    if (seen.insert(name).second) outputs.push_back(name);
+  }
   const Uses uses = find_uses(model.graph, outputs);
   std::vector<std::string> reasons;
   for (int most_lowered = -1; const Example& example : kExamples) {
     Attempt attempt(model, options, uses, outputs, example);
-    if (attempt.problems.empty()) return std::move(attempt.net).finish();
+    if (attempt.problems.empty()) {
+      // A Squeeze or an If may hold for only one of the two, and a batch of 1 is the more usual.
+      if (attempt.follows_example && example.batch > 1) {
+        Attempt single(model, options, uses, outputs, {1, example.height, example.width});
+        if (single.problems.empty()) return std::move(single.net).finish();
+      }
+      return std::move(attempt.net).finish();
+    }
     if (attempt.nodes_lowered > most_lowered) {
       most_lowered = attempt.nodes_lowered;
       reasons = attempt.problems.lines();

@@ -52,7 +52,7 @@ Value squeeze(const Call& call) {
   }
   const Value result = squeezed(call[0], ones);
   return guarded(result, formula("less 1 x0", {reduced(shape_of(result), "min", {0})}),
-                 "a Squeeze without axes gives another rank at this size; convert the model with --shape");
+                 "a Squeeze without axes gives another rank at this size than at the one it was converted for");
 }
 
 Value slice(const Call& call) {

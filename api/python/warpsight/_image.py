@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ._native import Error, c_path, ffi, lib, result_of
 
-_FORMATS = {(): lib.WS_GREY, (1,): lib.WS_GREY, (3,): lib.WS_RGB, (4,): lib.WS_RGBX}
+_FORMATS = {(): lib.WS_GREY, (1,): lib.WS_GREY, (3,): lib.WS_RGB}
 
 ImageLike = ArrayLike | os.PathLike[str]
 
@@ -19,14 +19,28 @@ def load_image(path: str | os.PathLike[str]) -> NDArray[np.uint8]:
         return pixels.reshape(image.height, image.width, 3).copy()
 
 
+def _over_white(pixels: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    colours, alpha = pixels[..., :3].astype(np.uint16), pixels[..., 3:]
+    return (255 - ((255 - colours) * alpha + 127) // 255).astype(np.uint8)
+
+
+def _pillow_pixels(image: Any) -> NDArray[np.uint8]:
+    """As its file would give them."""
+    from PIL import ImageOps  # Whoever has such an image has Pillow.
+
+    image = ImageOps.exif_transpose(image)
+    if image.mode.startswith("I"):  # 16-bit grey, which `convert` would clip.
+        return (np.asarray(image).clip(0, 65535) >> 8).astype(np.uint8)
+    return np.asarray(image.convert("RGBA" if image.has_transparency_data else "RGB"))
+
+
 def pixels_of(image: ImageLike) -> NDArray[np.uint8]:
     if isinstance(image, str | os.PathLike):
         return load_image(image)
-    # A Pillow image's bytes may be palette indices or inks.
-    pixels = np.ascontiguousarray(image.convert("RGB") if hasattr(image, "convert") else image)
-    if pixels.dtype != np.uint8 or pixels.ndim < 2 or pixels.shape[2:] not in _FORMATS:
+    pixels = np.ascontiguousarray(_pillow_pixels(image) if hasattr(image, "getexif") else image)
+    if pixels.dtype != np.uint8 or pixels.ndim < 2 or pixels.shape[2:] not in [*_FORMATS, (4,)]:
         raise Error(f"the image is {pixels.dtype} {list(pixels.shape)}, expected uint8 [height, width, 1, 3 or 4]")
-    return pixels
+    return _over_white(pixels) if pixels.shape[2:] == (4,) else pixels
 
 
 def c_images(images: Sequence[NDArray[np.uint8]]) -> Any:

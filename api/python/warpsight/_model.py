@@ -1,5 +1,4 @@
 import logging
-import math
 import os
 import threading
 from collections.abc import Iterable, Mapping, Sequence
@@ -48,32 +47,36 @@ def _shape(tensor: Any) -> list[int]:
     return list(tensor.shape.sizes)[: tensor.shape.rank]
 
 
+def _tensors(arrays: list[NDArray[Any]]) -> Any:
+    return ffi.new("ws_tensor[]", [(ffi.from_buffer(a), _C_TYPES[a.dtype], shape_fields(a.shape)) for a in arrays])
+
+
 class _Call:
     """The C arguments for inputs of these shapes and types. A small model runs in less time than making them takes."""
 
     def __init__(self, context: Any, arrays: list[NDArray[Any]], output_count: int) -> None:
-        self.inputs = ffi.new("ws_tensor[]", [(ffi.NULL, _C_TYPES[a.dtype], shape_fields(a.shape)) for a in arrays])
+        self.inputs = _tensors(arrays)
         self.outputs = ffi.new("ws_tensor[]", output_count)
         check(lib.ws_measure_outputs(context, self.inputs, len(arrays), self.outputs, output_count))
         self.arguments = (context, self.inputs, len(arrays), self.outputs, output_count)
         self.results = [(_shape(output), _NUMPY_TYPES[output.dtype]) for output in self.outputs]
         self.tensors = [*self.inputs, *self.outputs]
-        self.output_bytes = ffi.buffer(self.outputs)
 
     def run(self, arrays: list[NDArray[Any]]) -> list[NDArray[Any]]:
         results = [np.empty(shape, dtype) for shape, dtype in self.results]
         for tensor, array in zip(self.tensors, arrays + results, strict=True):
             tensor.data = ffi.from_buffer(array)
-        measured = self.output_bytes[:]
-        check(lib.ws_run_varying(*self.arguments))
-        if self.output_bytes[:] == measured:
-            return results
-        shapes = [_shape(output) for output in self.outputs]
-        self.output_bytes[:] = measured
-        return [
-            result.ravel()[: math.prod(shape)].reshape(shape).copy()
-            for result, shape in zip(results, shapes, strict=True)
-        ]
+        check(lib.ws_run(*self.arguments))
+        return results
+
+
+def _run_varying(context: Any, arrays: list[NDArray[Any]], output_count: int) -> list[NDArray[Any]]:
+    outputs = ffi.new("ws_tensor[]", output_count)
+    check(lib.ws_run_varying(context, _tensors(arrays), len(arrays), outputs, output_count))
+    results = [np.empty(_shape(output), _NUMPY_TYPES[output.dtype]) for output in outputs]
+    for result, output in zip(results, outputs, strict=True):
+        ffi.memmove(result, output.data, result.nbytes)
+    return results
 
 
 class Model:
@@ -98,6 +101,7 @@ class Model:
         self.labels: list[str] = [text(info.labels[i]) for i in range(info.label_count)]
         self._context = ffi.gc(result_of("ws_context*", lib.ws_context_create, model, ffi.NULL), lib.ws_context_free)
         self._lock = threading.Lock()
+        self._sizes_vary = bool(info.sizes_vary)
         self._names = set(self.inputs)
         self._last: tuple[object, _Call] | None = None
         self._handle, self._spotter = model, Spotter(model)
@@ -143,6 +147,8 @@ class Model:
         arrays = [_host_array(name, inputs[name]) for name in self.inputs]
         types = [(array.shape, array.dtype) for array in arrays]
         with self._lock:
+            if self._sizes_vary:
+                return dict(zip(self.outputs, _run_varying(self._context, arrays, len(self.outputs)), strict=True))
             if self._last is None or self._last[0] != types:
                 self._last = types, _Call(self._context, arrays, len(self.outputs))
             return dict(zip(self.outputs, self._last[1].run(arrays), strict=True))

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from ._image import ImageLike, c_images, pixels_of
 from ._native import Error, c_path, ffi, lib, options, result_of, text
 from ._task import TaskContext
@@ -47,7 +49,7 @@ class Spotter:
         min_score: float | None,
         text_threshold: float | None,
     ) -> list[Word]:
-        pixels, c_scales = pixels_of(image), ffi.new("float[]", list(scales))
+        pixels, c_scales = pixels_of(image), ffi.new("float[]", np.ravel(scales).tolist())
         if not (lexicon is None or isinstance(lexicon, Lexicon)):
             lexicon = Lexicon(self._model, lexicon)
         if text_threshold == 0:
