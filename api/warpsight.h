@@ -223,7 +223,7 @@ typedef struct ws_spot_options {
   const float* scales;       /* Read at just these, each from 1/64 to 8. Default: whatever the text needs. */
   size_t scale_count;
   float min_score;      /* Readings under it are counted and left out. Default 0.5; negative keeps them all. */
-  float text_threshold; /* How sure the detector must be that a place is text. Default 0.8. */
+  float text_threshold; /* How sure the detector must be that a place is text. Default 0.9. */
 } ws_spot_options;
 
 typedef struct ws_word {

@@ -24,7 +24,7 @@ struct WordBox {
 inline constexpr int kWordBoxFloats = sizeof(WordBox) / sizeof(float);
 
 struct WordBoxParams {
-  float score_threshold = 0.8f;  // Between 0 and 1.
+  float score_threshold = 0.9f;  // Between 0 and 1.
   float iou_threshold = 0.2f;
 };
 

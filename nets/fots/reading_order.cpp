@@ -93,11 +93,14 @@ class Page {
   void read(Items items) {
     const float height = median(items, std::mem_fn(&Item::text_height));
     std::vector<Items> pieces = cut_at(items, kAcross.gaps(items), kLeastGutter * height);
-    const auto stands_alone = [&](Items piece) {
-      if (std::all_of(piece.begin(), piece.end(), std::mem_fn(&Item::is_group))) return true;
+    // Turned groups share no line with anything, so only the other pieces could be the columns of a table.
+    std::vector<Items> level = pieces;
+    std::erase_if(level,
+                  [](Items piece) { return std::all_of(piece.begin(), piece.end(), std::mem_fn(&Item::is_group)); });
+    const auto is_prose = [&](Items piece) {
       return kAcross.extent(piece) >= kLeastColumnWidth * height && kDown.extent(piece) >= kLeastColumnHeight * height;
     };
-    if (pieces.size() == 1 || !std::all_of(pieces.begin(), pieces.end(), stands_alone)) {
+    if (pieces.size() == 1 || (level.size() > 1 && !std::all_of(level.begin(), level.end(), is_prose))) {
       // Only the widest breaks, so that the columns under a title are not cut into rows.
       const std::vector<float> gaps = kDown.gaps(items);
       pieces = cut_at(items, gaps, std::max(kLeastBreak * height, 0.8f * *std::max_element(gaps.begin(), gaps.end())));

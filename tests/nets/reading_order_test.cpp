@@ -58,6 +58,12 @@ TEST_CASE("a sign at an angle is read whole") {
   CHECK(read_page(words) == "a level line of six words|Fresh bread|every morning");
 }
 
+TEST_CASE("a sign at an angle does not come between the lines beside it") {
+  std::vector<Word> words = laid_out({"open all", "day long"});
+  words.push_back({{200, 7, 60, 12, 0.3f}, "SALE"});
+  CHECK(read_page(words) == "open all|day long|SALE");
+}
+
 TEST_CASE("a whole word beats its fragments, and a blur does not beat the words under it") {
   const auto word = [](float x, float width, const std::string& text, float score) {
     return Word{{x, 64, width, 30, 0.1f}, text, static_cast<int>(text.size()), score};

@@ -165,7 +165,7 @@ class Parser {
             ->check(number_in(1.0 / 64, 8)),
         command.add_option("--min-score", arguments_.min_score, "Leave out readings under this. Default: 0.5")
             ->check(number_in(0, 1)),
-        command.add_option("--text-threshold", arguments_.text_threshold, "The detector's. Default: 0.8")
+        command.add_option("--text-threshold", arguments_.text_threshold, "The detector's. Default: 0.9")
             ->check(number_in(0.001, 0.999))};
   }
 
