@@ -12,7 +12,7 @@ namespace ws {
 namespace {
 
 // In heights of a word.
-constexpr float kLeastGutter = 1, kLeastColumnWidth = 10, kLeastColumnHeight = 3, kLeastBreak = 0.5f;
+constexpr float kLeastGutter = 0.9f, kLeastColumnWidth = 10, kLeastColumnHeight = 3, kLeastBreak = 0.5f;
 
 constexpr float kLeastTurnRad = 0.06f;
 
@@ -71,7 +71,10 @@ struct Axis {
 
 constexpr Axis kAcross{&Item::x, &Item::width}, kDown{&Item::y, &Item::height};
 
-std::vector<Items> cut_at(Items items, const std::vector<float>& gaps, float least) {
+// Only at the widest gaps, so that columns are not cut at their spaces, nor those under a title into rows.
+std::vector<Items> cut_along(const Axis& axis, Items items, float least) {
+  const std::vector<float> gaps = axis.gaps(items);
+  least = std::max(least, 0.8f * *std::max_element(gaps.begin(), gaps.end()));
   std::vector<Items> pieces;
   for (size_t first = 0, end = 1; end <= items.size(); ++end) {
     if (end < items.size() && gaps[end] < least) continue;
@@ -92,7 +95,7 @@ class Page {
  public:
   void read(Items items) {
     const float height = median(items, std::mem_fn(&Item::text_height));
-    std::vector<Items> pieces = cut_at(items, kAcross.gaps(items), kLeastGutter * height);
+    std::vector<Items> pieces = cut_along(kAcross, items, kLeastGutter * height);
     // Turned groups share no line with anything, so only the other pieces could be the columns of a table.
     std::vector<Items> level = pieces;
     std::erase_if(level,
@@ -101,9 +104,7 @@ class Page {
       return kAcross.extent(piece) >= kLeastColumnWidth * height && kDown.extent(piece) >= kLeastColumnHeight * height;
     };
     if (pieces.size() == 1 || (level.size() > 1 && !std::all_of(level.begin(), level.end(), is_prose))) {
-      // Only the widest breaks, so that the columns under a title are not cut into rows.
-      const std::vector<float> gaps = kDown.gaps(items);
-      pieces = cut_at(items, gaps, std::max(kLeastBreak * height, 0.8f * *std::max_element(gaps.begin(), gaps.end())));
+      pieces = cut_along(kDown, items, kLeastBreak * height);
     }
     if (pieces.size() == 1) return read_lines(items);
     for (const Items piece : pieces) read(piece);
@@ -141,8 +142,30 @@ class Page {
   int line_count_ = 0;
 };
 
+// The words' own angles are a little biased, which over the height of a page is enough to hide a gutter. So on a page
+// it is the nearby angle at which their centres crowd into the fewest rows.
 float usual_angle(const Group& words) {
-  return median(words, [](const Word& word) { return word.box.angle_rad; });
+  constexpr size_t kLeastPageWords = 100;
+  constexpr int kSteps = 30;
+  constexpr float kStepRad = 0.001f;
+  const float guess = median(words, [](const Word& word) { return word.box.angle_rad; });
+  if (words.size() < kLeastPageWords) return guess;
+  const float row_height = median(words, [](const Word& word) { return word.box.height; }) / 4;
+  std::pair<int64_t, float> best{0, guess};
+  for (int step = -kSteps; step <= kSteps; ++step) {
+    const float angle = guess + kStepRad * static_cast<float>(step), cosine = std::cos(angle), sine = std::sin(angle);
+    std::vector<float> rows(words.size());
+    std::transform(words.begin(), words.end(), rows.begin(),
+                   [&](const Word& word) { return word.box.y * cosine - word.box.x * sine; });
+    std::sort(rows.begin(), rows.end());
+    int64_t close_pairs = 0;
+    for (auto row = rows.begin(), first = row; row != rows.end(); ++row) {
+      while (*row - *first > row_height) ++first;
+      close_pairs += row - first;
+    }
+    if (close_pairs > best.first) best = {close_pairs, angle};
+  }
+  return best.second;
 }
 
 std::vector<Item> items_of(Group& words, float angle_rad) {

@@ -45,6 +45,13 @@ TEST_CASE("columns of prose are read in turn, however the page is turned") {
   }
 }
 
+TEST_CASE("a bias in the words' angles does not hide the gutter of a long page") {
+  const std::string left = "one two three four five six seven", right = "eight nine ten eleven twelve and more";
+  std::vector<Word> words = laid_out(std::vector<std::string>(80, left + "  " + right));
+  for (Word& word : words) word.box.angle_rad = 0.02f;
+  CHECK(read_page(words).starts_with(left + "|" + left));
+}
+
 TEST_CASE("a receipt is read row by row") {
   CHECK(read_page(
             laid_out({"green tea in a tin     3.50", "bread                  2.00", "salted butter          4.25"})) ==
