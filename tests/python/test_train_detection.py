@@ -106,6 +106,7 @@ def test_files_as_people_save_them(folder, encoding):
     (folder / "ImageSets" / "Main" / "train.txt").write_text("2 \n\n1.png\n")
     edit(folder / "Annotations" / "1.xml", "</xmin>", ".0 </xmin>")
     edit(folder / "Annotations" / "1.xml", "<bndbox>", "<part><name>corner</name><bndbox/></part><bndbox>")
+    edit(folder / "coco.json", '"image_id": 11', '"image_id": 11.0')
     for path in [*folder.rglob("*.xml"), *folder.rglob("*.txt"), folder / "coco.json"]:
         path.write_text(path.read_text(), encoding, newline="\r\n")
     assert boxes_of(box_set(folder)) == [scene(2)[2], scene(1)[2]]

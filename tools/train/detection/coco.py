@@ -2,7 +2,6 @@
 
 import json
 import re
-import unicodedata
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
@@ -33,6 +32,8 @@ def _line_of(text: str, key: str, index: int) -> int:
 
 def _text(entry: _Entry, key: str) -> str:
     value = entry.get(key)
+    if isinstance(value, float) and value.is_integer():  # As data frames write ids.
+        value = int(value)
     if not isinstance(value, str | int) or not str(value).strip():
         raise ValueError(f'expected text or an integer for "{key}", got {json.dumps(value)}')
     return str(value).strip()
@@ -71,7 +72,7 @@ def read_coco(path: Path, images: Path) -> list[Sample]:
         return _text(entry, "id")
 
     def category(entry: _Entry) -> None:
-        names[new_id(entry, names)] = unicodedata.normalize("NFC", _text(entry, "name"))
+        names[new_id(entry, names)] = _text(entry, "name")
 
     def image(entry: _Entry) -> None:
         width, height = (number(entry.get(key) or 0, f'"{key}"') for key in ("width", "height"))

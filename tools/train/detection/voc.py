@@ -1,6 +1,5 @@
 """PASCAL VOC's XML labels."""
 
-import unicodedata
 from pathlib import Path
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
@@ -63,7 +62,7 @@ class _LabelFile:
         if difficult not in _FLAGS:
             raise self.fault(self.child(element, "difficult"), f"expected 0 or 1 in <difficult>, got {difficult!r}")
         first = 1 if x1 < x2 and y1 < y2 else 0  # Pixels count from 1. Equal corners are a stray click, not a pixel.
-        return Object(unicodedata.normalize("NFC", name), (x1 - first, y1 - first, x2, y2), _FLAGS[difficult])
+        return Object(name, (x1 - first, y1 - first, x2, y2), _FLAGS[difficult])
 
 
 def read_voc(folder: Path, split: str | None, images: Path | None) -> list[Sample]:
