@@ -1,5 +1,7 @@
 """The recipes of R-FCN, Faster R-CNN and DeepLab, through their command."""
 
+from pathlib import Path
+
 import pytest
 import torch
 from shape_sets import COLOURS, scene, write_set
@@ -9,6 +11,8 @@ from tools.train.deformable.losses import DetectorCriterion
 from tools.train.deformable.model import NETS, Design, build, load
 from tools.train.weights import read_weights
 from torchvision.ops import box_iou
+
+import warpsight
 
 
 @pytest.fixture(scope="module")
@@ -80,3 +84,11 @@ def test_imagenet_weights_must_be_of_the_form(shapes, weights, tmp_path, capsys)
     assert torch.equal(
         load(tmp_path / "model.safetensors").trunk.conv1.weight, read_weights(weights)[0]["conv1.weight"]
     )
+
+
+def test_the_starter_model_finds_blood_cells():
+    root = Path(__file__).resolve().parents[2]
+    path, smear = root / "models" / "rfcn-deformable-bccd.wsm", root / "docs" / "images" / "traced-cell.jpg"
+    assert path.stat().st_size <= 9_000_000
+    labels = [found.label for found in warpsight.Model(path).detect(smear, min_score=0.9)]
+    assert labels.count("RBC") >= 5 and "Platelets" in labels
