@@ -67,6 +67,8 @@ def mark(word: Word, rim: float, kinds: NDArray[np.uint8], geometry: NDArray[np.
 def _jittered(rng: np.random.Generator, box: Box) -> Box:
     """With errors like the detector's."""
     start, end, top, bottom = rng.normal(0, (0.09, 0.09, 0.07, 0.07)).clip(-0.2, 0.2) * min(box.height, box.width)
+    # Now and then a box takes in part of the next word, which the reader must learn to leave out.
+    start, end = (start, end) + (rng.random(2) < 0.15) * rng.uniform(0, 0.4, 2) * box.height
     (cosine, sine), along, down = box.along, (end - start) / 2, (bottom - top) / 2
     x, y = box.x + along * cosine - down * sine, box.y + along * sine + down * cosine
     angle = box.angle_rad + rng.normal(0, 0.1) * box.height / max(box.width, 2 * box.height)

@@ -63,7 +63,9 @@ class Vocabulary:
             text = pick(rng, _COMPOUNDS.split()).format(self._word(rng), self._word(rng))
         elif kind < 0.24:  # Two halves, like the names of shops, which no dictionary foresees.
             text = self._word(rng)[: rng.integers(2, 5)] + self._word(rng)[-rng.integers(1, 5) :].lower()
-        elif kind < (0.45 if prose else 0.28):
+        elif kind < 0.26:
+            text = pick(rng, "&&&--=+<>$/@#%{}")
+        elif kind < (0.45 if prose else 0.3):
             text = pick(rng, _COMMONEST.split())
         else:
             text = self._word(rng)
