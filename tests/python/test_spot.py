@@ -14,8 +14,6 @@ import warpsight
 STARTER, SIGNS = BUILD.parent / "models" / "fots-small.wsm", BUILD.parent / "tools" / "demo" / "signs.jpg"
 WORDS = ("the", "river", "under", "bridge", "market", "garden", "station", "window", "and", "morning", "paper", "house")
 
-pytestmark = pytest.mark.skipif(not STARTER.exists(), reason="models/fots-small.wsm is not here")
-
 
 @pytest.fixture(scope="module")
 def starter():

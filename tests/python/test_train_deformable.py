@@ -34,7 +34,7 @@ def seeded(net, deformable=True):
 def test_learns(net, shapes, tmp_path):
     quickly = ["--optimizer", "adamw", "--rate", 0.004]
     options = {"rfcn": ["--rois", 12, *quickly], "faster-rcnn": ["--rois", 12], "deeplab": quickly}[net]
-    assert train(net, shapes, tmp_path, 40, *options) == 0
+    assert train(net, shapes, tmp_path, 100, *options) == 0
     model, (pixels, mask, boxes) = load(tmp_path / "model.safetensors"), scene(100)
     assert all(weight.any() for name, weight in model.named_parameters() if "offset" in name)
     if net == "deeplab":
