@@ -4,7 +4,8 @@
 JOBS ?= $(shell nproc)
 BIN := .venv/bin
 SOURCES = $(shell find api bench examples kernels layers nets runtime tests tools -type f -regex '.*\.\(c\|h\|cpp\|cu\|cuh\)')
-# The Python package compiles the library again; the cache makes that free.
+# The Python package compiles the library again. The cache makes that free, if both call the compiler by the same name.
+export CXX
 export CMAKE_CXX_COMPILER_LAUNCHER = $(shell command -v ccache)
 export CMAKE_CUDA_COMPILER_LAUNCHER = $(CMAKE_CXX_COMPILER_LAUNCHER)
 export CMAKE_ARGS

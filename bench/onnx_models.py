@@ -147,7 +147,7 @@ def compare(pair: Pair, photos: list[Path], size: Size, rounds: int) -> float:
 
 def report_new_sizes(pair: Pair, count: int) -> None:
     """First runs against repeated ones, at rising and then at scattered sizes; and the growth of memory."""
-    random, excesses, resident = np.random.default_rng(0), [], []
+    random, excesses, resident = np.random.default_rng(0), list[float](), list[float]()
     step = 32 if "det" in pair.name else 1
     sides = [(side, side) for side in range(64, 353, 32)] + list(random.integers(64, 353, (count, 2)) // step * step)
     for height, width in sides:

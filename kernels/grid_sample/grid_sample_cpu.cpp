@@ -45,9 +45,11 @@ HWY_EXPORT(sample_points);
 
 void grid_sample(const Queue& queue, const GridSampleProblem& problem) {
   constexpr int64_t kGeometryElements = 64;  // Finding a point's taps takes as long as touching so many.
-  parallel_ranges(queue.device.workers, problem.points, kGeometryElements + problem.in.channels,
-                  [&](int64_t first, int64_t end) { HWY_DYNAMIC_DISPATCH(sample_points)
-                                                    (problem, first, end); });
+  const int64_t elements = kGeometryElements + problem.in.channels;
+  parallel_ranges(queue.device.workers, problem.points, elements, [&](int64_t first, int64_t end) {
+    const auto sample = HWY_DYNAMIC_DISPATCH(sample_points);
+    sample(problem, first, end);
+  });
 }
 
 }  // namespace ws::cpu

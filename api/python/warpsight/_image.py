@@ -21,7 +21,7 @@ def load_image(path: str | os.PathLike[str]) -> NDArray[np.uint8]:
 
 def _over_white(pixels: NDArray[np.uint8]) -> NDArray[np.uint8]:
     colours, alpha = pixels[..., :3].astype(np.uint16), pixels[..., 3:]
-    return (255 - ((255 - colours) * alpha + 127) // 255).astype(np.uint8)
+    return np.asarray(255 - ((255 - colours) * alpha + 127) // 255, np.uint8)
 
 
 def _pillow_pixels(image: Any) -> NDArray[np.uint8]:
@@ -30,7 +30,7 @@ def _pillow_pixels(image: Any) -> NDArray[np.uint8]:
 
     image = ImageOps.exif_transpose(image)
     if image.mode.startswith("I"):  # 16-bit grey, which `convert` would clip.
-        return (np.asarray(image).clip(0, 65535) >> 8).astype(np.uint8)
+        return np.asarray(np.clip(image, 0, 65535) >> 8, np.uint8)
     return np.asarray(image.convert("RGBA" if image.has_transparency_data else "RGB"))
 
 
