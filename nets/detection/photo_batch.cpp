@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "kernels/copy/strided.h"
 #include "kernels/preprocess/preprocess.h"
 
 namespace ws {
@@ -117,9 +118,7 @@ const Node& final_node(const ModelFile& model, std::string_view op, std::string_
 }
 
 View item_of(const View& batch, size_t index) {
-  std::vector<int64_t> sizes(batch.shape.sizes().begin(), batch.shape.sizes().end());
-  sizes[0] = 1;
-  View item{batch.data, batch.dtype, Shape(sizes)};
+  View item{batch.data, batch.dtype, with_size(batch.shape, 0, 1)};
   item.data = item.as<std::byte>() + index * item.bytes();
   return item;
 }

@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "kernels/copy/strided.h"
 #include "kernels/core/carver.h"
 #include "kernels/core/window.h"
 #include "kernels/cpu/parallel.h"
@@ -38,11 +39,7 @@ Workspace lay_out(Carver& carver, int64_t cells, int64_t columns) {
           take(DType::f32, {kStripWords, 1})};
 }
 
-View first_rows(const View& view, int64_t rows) {
-  std::vector<int64_t> sizes(view.shape.sizes().begin(), view.shape.sizes().end());
-  sizes[0] = rows;
-  return {view.data, view.dtype, Shape(sizes)};
-}
+View first_rows(const View& view, int64_t rows) { return {view.data, view.dtype, with_size(view.shape, 0, rows)}; }
 
 template <class T>
 std::vector<T> fetch(const Queue& queue, const void* source, int64_t count) {

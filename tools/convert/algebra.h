@@ -30,6 +30,8 @@ Value softmax(const Value& value, int64_t axis, const std::string& form = "proba
 
 // ---- Shapes and parts ----
 
+// The axes [first, end).
+Integers axes_from(int first, int end);
 Value shape_of(const Value& value, const Integers& axes);
 Value shape_of(const Value& value, int first = 0, int end = Shape::kMaxRank);
 // Axis i of the result is axis axes[i] of the value.
@@ -51,6 +53,8 @@ Value element(const Value& value, int64_t axis, int64_t index);
 Value concatenated(Values parts, int64_t axis);
 Value gathered(const Value& value, const Value& indices, int64_t axis);
 inline Value picked(const Value& list, const Integers& places) { return gathered(list, list.net->list(places), 0); }
+// As ONNX's GatherElements, with indices of the value's shape but for that axis.
+Value taken_along(const Value& value, const Value& indices, int64_t axis);
 // A list with an entry for each axis of `value`, in the order in which those lie.
 Value in_stored_order(const Value& list, const Value& value);
 Value expanded(const Value& value, const Value& sizes);

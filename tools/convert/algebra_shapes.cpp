@@ -64,6 +64,11 @@ Value feature_map(const Value& value) {
   return stored_as(channels_last(value), Kind::model);
 }
 
+Integers axes_from(int first, int end) {
+  const Order all = plain_order(end);
+  return {all.begin() + std::min(first, end), all.end()};
+}
+
 Value shape_of(const Value& value, const Integers& axes) {
   Integers stored;
   for (const int64_t axis : axes) stored.push_back(value.stored_axis(axis));
@@ -71,9 +76,7 @@ Value shape_of(const Value& value, const Integers& axes) {
 }
 
 Value shape_of(const Value& value, int first, int end) {
-  Integers axes;
-  for (int axis = first; axis < std::min(end, value.rank()); ++axis) axes.push_back(axis);
-  return shape_of(value, axes);
+  return shape_of(value, axes_from(first, std::min(end, value.rank())));
 }
 
 Value transposed(Value value, const Integers& axes) {
@@ -89,7 +92,7 @@ Value unsqueezed(const Value& value, const Integers& axes) {
   if (axes.empty()) return value;
   const int rank = static_cast<int>(plain_order(value.rank() + static_cast<int>(axes.size())).size());
   Order order = value.order;
-  Integers sources = widened(plain_order(value.rank()));
+  Integers sources = axes_from(0, value.rank());
   for (const int added : distinct_axes(axes, rank)) {
     for (int& axis : order) axis += axis >= added;
     // In front of the axis that follows it, or else behind the one before.
@@ -117,7 +120,7 @@ Value squeezed(const Value& value, const Integers& axes) {
 }
 
 Value with_rank(const Value& value, int rank) {
-  return unsqueezed(value, widened(plain_order(std::max(rank - value.rank(), 0))));
+  return unsqueezed(value, axes_from(0, std::max(rank - value.rank(), 0)));
 }
 
 Value reshaped(const Value& value, const Value& sizes, bool allow_zero) {
@@ -185,6 +188,12 @@ Value gathered(const Value& value, const Value& indices, int64_t axis) {
     for (const int inner : old == indexed ? indices.order : Order()) order.push_back(indexed + inner);
   }
   return value.net->add({"gather", {value, indices}, {{"axis", int64_t{value.stored_axis(axis)}}}, {}, {}, {order}});
+}
+
+Value taken_along(const Value& value, const Value& indices, int64_t axis) {
+  return value.net->add({"gather",
+                         {value, laid_out(indices, value.order)},
+                         {{"indexing", "elements"}, {"axis", int64_t{value.stored_axis(axis)}}}});
 }
 
 Value in_stored_order(const Value& list, const Value& value) {

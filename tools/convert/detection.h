@@ -19,8 +19,6 @@ void require_at_most_inputs(const Call& call, size_t count);
 Value plain_f32(const Value& value, std::string_view what, int rank);
 // 0 up to the size of that axis.
 Value places_along(const Value& value, int64_t axis);
-// As ONNX's GatherElements, with indices of the value's shape but for that axis.
-Value taken_along(const Value& value, const Value& indices, int64_t axis);
 // The places of the `k` highest along an axis, best first. Ties go to the lower place.
 Value best_places(const Value& scores, const Value& k, int64_t axis);
 // A row of coordinates for each element that is not zero. How many there are depends on the data.

@@ -66,12 +66,6 @@ Value places_along(const Value& value, int64_t axis) {
   return net.add({"range", {net.list({0}), shape_of(value, Integers{axis}), net.list({1})}});
 }
 
-Value taken_along(const Value& value, const Value& indices, int64_t axis) {
-  return value.net->add({"gather",
-                         {value, laid_out(indices, value.order)},
-                         {{"indexing", "elements"}, {"axis", int64_t{value.stored_axis(axis)}}}});
-}
-
 Value best_places(const Value& scores, const Value& k, int64_t axis) {
   return scores.net->add({"top_k", {stored_as(innermost(scores, axis), Kind::f32), k}});
 }

@@ -4,10 +4,6 @@
 namespace ws::convert {
 namespace {
 
-Attributes by_elements(const Value& data, int64_t axis) {
-  return {{"indexing", "elements"}, {"axis", int64_t{data.stored_axis(axis)}}};
-}
-
 Value gather_elements(const Call& call) {
   const int axis = call[0].axis(call.integer("axis", 0));
   const Value indices = laid_out(call[1], call[0].order);
@@ -18,7 +14,7 @@ Value gather_elements(const Call& call) {
   const Value data = shorter.empty() ? call[0]
                                      : sliced(call[0], shorter, call.net.list(Integers(shorter.size(), 0)),
                                               shape_of(indices, shorter));
-  return call.net.add({"gather", {data, indices}, by_elements(data, axis)});
+  return taken_along(data, indices, axis);
 }
 
 // Both in f32 if their precisions differ.
@@ -32,7 +28,7 @@ Value scatter_elements(const Call& call) {
   const auto [data, updates] = of_one_kind(call[0], call[2]);
   return call.net.add({"scatter",
                        {data, laid_out(call[1], data.order), laid_out(updates, data.order)},
-                       by_elements(data, call.integer("axis", 0))});
+                       {{"indexing", "elements"}, {"axis", int64_t{data.stored_axis(call.integer("axis", 0))}}}});
 }
 
 // The indexed axes as one, and the tuples of indices as places along that.

@@ -77,8 +77,7 @@ Value resize_target(const Call& call) {
   const Value unchanged = by_scales ? call.net.floats({rank}, std::vector<float>(rank, 1)) : shape_of(call[0]);
   const Integers axes = call.integers("axes");
   require(given.shape() == Shape{std::ssize(axes)}, "it has {} values for the axes {}", given.shape(), axes);
-  Integers places;
-  for (int axis = 0; axis < rank; ++axis) places.push_back(axis);
+  Integers places = axes_from(0, rank);
   for (int64_t i = 0; i < std::ssize(axes); ++i) places[call[0].axis(axes[i])] = rank + i;
   return picked(concatenated({unchanged, given}, 0), places);
 }

@@ -16,8 +16,7 @@ Value projected(const Value& value, const Value& weight, const Value& bias = {})
 }
 
 Value with_last_axes_swapped(const Value& value) {
-  const Order order = plain_order(value.rank());
-  Integers axes(order.begin(), order.end());
+  Integers axes = axes_from(0, value.rank());
   std::swap(axes[axes.size() - 2], axes.back());
   return transposed(value, axes);
 }

@@ -4,12 +4,6 @@
 namespace ws::convert {
 namespace {
 
-Integers axes_from(int first, int end) {
-  Integers axes;
-  for (int axis = first; axis < end; ++axis) axes.push_back(axis);
-  return axes;
-}
-
 // Squares and exponentials would soon overflow f16.
 Value wide_formula(const std::string& steps, const Values& inputs) {
   return formula(steps, inputs, inputs[0].is_float() ? Kind::f32 : Kind::i64);

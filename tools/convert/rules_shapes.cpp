@@ -6,11 +6,6 @@
 namespace ws::convert {
 namespace {
 
-Integers all_axes(int64_t count) {
-  const Order order = plain_order(static_cast<int>(std::min<int64_t>(count, 64)));
-  return {order.begin(), order.end()};
-}
-
 Value constant(const Call& call) {
   if (call.has("value_int")) return call.net.integers({}, {call.integer("value_int")});
   if (call.has("value_ints")) return call.net.list(call.integers("value_ints"));
@@ -32,7 +27,7 @@ Value shape(const Call& call) {
 }
 
 Value transpose(const Call& call) {
-  Integers reversed = all_axes(call[0].rank());
+  Integers reversed = axes_from(0, call[0].rank());
   std::reverse(reversed.begin(), reversed.end());
   return transposed(call[0], call.integers("perm", reversed));
 }
@@ -47,7 +42,7 @@ Value squeeze(const Call& call) {
     return squeezed(call[0], constant_integers(axes, "axes"));
   }
   Integers ones;
-  for (const int64_t axis : all_axes(call[0].rank())) {
+  for (const int64_t axis : axes_from(0, call[0].rank())) {
     if (call[0].shape()[static_cast<int>(axis)] == 1) ones.push_back(axis);
   }
   const Value result = squeezed(call[0], ones);
@@ -58,7 +53,8 @@ Value squeeze(const Call& call) {
 Value slice(const Call& call) {
   const Value starts = call.list_or_input("starts", 1), axes = call.list_or_input("axes", 3);
   require(static_cast<bool>(starts), "it has no starts");
-  return sliced(call[0], axes ? constant_integers(axes, "axes") : all_axes(starts.shape().count()), starts,
+  const auto count = static_cast<int>(std::min<int64_t>(starts.shape().count(), 64));
+  return sliced(call[0], axes ? constant_integers(axes, "axes") : axes_from(0, count), starts,
                 call.list_or_input("ends", 2), call.optional(4));
 }
 
